@@ -1,0 +1,49 @@
+# Every target does its own set-up, into .venv and .tools.
+PYTHON ?= python3
+BIN := .venv/bin
+QUARTO_VERSION := 1.9.38
+CONDA := $(firstword $(foreach client,micromamba mamba conda,$(shell command -v $(client))))
+export PATH := $(CURDIR)/$(BIN):$(PATH)
+
+.PHONY: paper site lab test lint export setup
+
+paper: setup
+	$(BIN)/nla-paper run
+
+site: setup
+	$(BIN)/nla-paper site
+
+lab: .venv/installed
+	$(BIN)/jupyter lab nbs
+
+test: setup lint
+	$(BIN)/nbdev-test --n-workers 2
+	$(BIN)/pytest
+
+lint: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+# After editing a notebook: format it and write nla_paper/ anew.
+export: .venv/installed
+	$(BIN)/ruff format .
+	$(BIN)/nbdev-export
+
+setup: .venv/installed $(BIN)/quarto
+
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet -c constraints.txt -e '.[dev]'
+	touch $@
+
+# Quarto at the pinned version: from the PATH, else from conda-forge, else from its PyPI installer.
+$(BIN)/quarto: | .venv/installed
+	@if [ "$$(quarto --version 2>/dev/null)" = $(QUARTO_VERSION) ]; then \
+		ln -s "$$(command -v quarto)" $@; \
+	elif [ -n "$(CONDA)" ]; then \
+		"$(CONDA)" create --quiet --yes --prefix "$(CURDIR)/.tools/quarto" --override-channels -c conda-forge quarto=$(QUARTO_VERSION) && \
+		printf '#!/bin/sh\nexec "%s" run --prefix "%s" quarto "$$@"\n' "$(CONDA)" "$(CURDIR)/.tools/quarto" > $@ && chmod +x $@; \
+	else \
+		$(BIN)/pip install --quiet quarto-cli==$(QUARTO_VERSION) || { command -v quarto && ln -s "$$(command -v quarto)" $@; }; \
+	fi

@@ -1,0 +1,19 @@
+import pytest
+from tiny import FAMILIES, make_nla
+
+
+@pytest.fixture(scope="session", params=FAMILIES)
+def tiny(request, tmp_path_factory):
+    """A target, a verbalizer and a reconstructor with random weights, in the released layout."""
+    return make_nla(request.param, tmp_path_factory.mktemp(request.param))
+
+
+@pytest.fixture(scope="session")
+def tiny_qwen(tmp_path_factory):
+    return make_nla("qwen2", tmp_path_factory.mktemp("plain"))
+
+
+@pytest.fixture(autouse=True)
+def private_cache(tmp_path, monkeypatch):
+    """Keep tests out of the user's own download cache."""
+    monkeypatch.setenv("NLA_PAPER_CACHE", str(tmp_path / "cache"))

@@ -1,0 +1,125 @@
+"""Users' corpora and tables, and articles from markup and from Wikipedia's API."""
+
+import json
+
+import pandas as pd
+import pytest
+from server import serve
+
+from nla_paper.articles import load_articles
+from nla_paper.errors import InputError
+from nla_paper.prose import clean_prose
+from nla_paper.tables import read_rows
+from nla_paper.wikipedia import fetch_articles
+from nla_paper.wikitext import wiki_prose
+
+ROWS = [{"title": "NA", "text": 'Café, "quoted";\nsecond line'}, {"title": "007", "text": "a\u2028b"}]
+CSV = 'title,text\nNA,"Café, ""quoted"";\nsecond line"\n007,a\u2028b\n'
+LINES = "\n".join(json.dumps(row, ensure_ascii=False) for row in ROWS)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.csv", CSV),
+        ("a.CSV", "\ufeff" + CSV.replace("title,text\n", " Title , TEXT\r\n")),
+        (
+            "a.csv",
+            'Export of 2 rows\n\ntitle;text;\nNA;"Café, ""quoted"";\nsecond line";\n;;\n007;a\u2028b;\n',
+        ),
+        ("a.jsonl", LINES),
+        ("a.jsonl", "\ufeff" + LINES.replace("\n", "\r\n\r\n") + "\r\n"),
+        ("a.json", json.dumps(ROWS, indent=2)),
+    ],
+)
+def test_a_table_reads_the_same_however_it_was_saved(tmp_path, name, content):
+    (tmp_path / name).write_bytes(content.encode())
+    assert read_rows(tmp_path / name, ["title", "text"]) == ROWS
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.csv", CSV.encode("cp1252", "replace"), "not UTF-8"),
+        ("a.csv", CSV.encode("utf-16-le"), "not UTF-8"),
+        ("a.csv", b"title,text\nA,one, two\n", "line 2: more cells"),
+        ("a.csv", b'title,text\nA,"open\nB,two\n', "line 3"),
+        ("a.csv", b"name,body\nA,one\n", "no header row"),
+        ("a.csv", b"title,text,Text\nA,one,two\n", "two columns"),
+        ("a.jsonl", b'{"title": "A", "text": "x"}\n{"title": "B"', "line 2"),
+        ("a.jsonl", b'{"title": "A", "text": null}', "row 1: no value for 'text'"),
+        ("a.jsonl", b"", "no rows"),
+        ("a.parquet", b"PAR1", "not a readable Parquet"),
+        ("a.xlsx", b"PK", "not a .jsonl"),
+    ],
+)
+def test_an_unreadable_table_names_its_fault(tmp_path, name, content, message):
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(InputError, match=message):
+        read_rows(tmp_path / name, ["title", "text"])
+
+
+def articles(corpus, av="none"):
+    return load_articles(corpus=str(corpus), av=str(av), n_articles=9, seed=0)
+
+
+def test_a_folder_and_a_table_give_the_same_articles(tmp_path):
+    texts = {name: f"{name} is here.\nIt has a second line." * 20 for name in ["Ant", "Bee", "Cat"]}
+    (tmp_path / "folder").mkdir()
+    for name, text in texts.items():
+        (tmp_path / "folder" / f"{name}.txt").write_text(text, encoding="utf-8-sig", newline="\r\n")
+    pd.DataFrame({"title": list(texts), "text": list(texts.values())})[::-1].to_parquet(
+        tmp_path / "all.parquet"
+    )
+    pd.testing.assert_frame_equal(articles(tmp_path / "folder"), articles(tmp_path / "all.parquet"))
+
+
+def test_short_repeated_and_trained_articles_are_left_out_and_named(tmp_path, capsys):
+    rows = [("Kept", "word " * 99), ("Kept", "word " * 99), ("Stub", "Brief."), ("Seen", "other " * 99)]
+    pd.DataFrame(rows, columns=["title", "text"]).to_csv(tmp_path / "all.csv")
+    (tmp_path / "titles.txt").write_text("seen\n")
+    assert list(articles(tmp_path / "all.csv", av=tmp_path).title) == ["Kept"]
+    said = capsys.readouterr().err
+    assert all(words in said for words in ["'Stub': too short", "'Kept': a repeat", "trained on"])
+
+
+def test_two_articles_cannot_share_a_title(tmp_path):
+    pd.DataFrame({"title": "Mercury", "text": ["planet " * 99, "metal " * 99]}).to_csv(tmp_path / "all.csv")
+    with pytest.raises(InputError, match="'Mercury'"):
+        articles(tmp_path / "all.csv")
+
+
+def test_markup_becomes_whole_sentences():
+    markup = (
+        "{{Infobox|size=9}}\n'''Tor''' ({{IPAc-en|t|ɔr}}; born 1901) is a [[hill|peak]]<ref>Smith 1999</ref> of {{convert|1,200|ft|m}}.{{cn}}"
+        " It equals {{mystery|x}} exactly. It covers {{convert|2|-|3|e6acre}}.\n[[File:a.png|thumb|A [[view]]]]\n{|\n| 77\n|}\n==References==\n* Jones 2001"
+    )
+    assert (
+        clean_prose(wiki_prose(markup))
+        == "Tor (born 1901) is a peak of 1,200 ft. It covers 2 to 3 million acres."
+    )
+
+
+def test_the_wikipedia_client_waits_continues_and_resumes(tmp_path):
+    def page(**fields):
+        return {"query": {"pages": {"1": {"title": "Sahara"} | fields}}}
+
+    replies = [
+        (429, {}),
+        (200, {"error": {"code": "maxlag"}}),
+        (200, page(revisions=[{"revid": 7}]) | {"continue": {"excontinue": 1}}),
+        (200, page(extract="Sand.")),
+        (200, {"query": {"pages": {"-1": {"title": "Nowhere", "missing": ""}}}}),
+        (500, {}),
+        (200, page(extract="Sand.", revisions=[{"revid": 7}])),
+    ]
+    titles = ["Sahara", "Nowhere", "Sahara Desert"]
+    with serve(replies) as (url, requests):
+        with pytest.raises(InputError, match="Sahara Desert"):
+            fetch_articles(titles, url, tmp_path)
+        assert fetch_articles(titles, url, tmp_path) == [{"title": "Sahara", "text": "Sand.", "revision": 7}]
+    assert len(requests) == len(replies) and "excontinue=1" in requests[3]["path"]
+    assert all(
+        "maxlag=5" in request["path"] and "nla_paper" in request["headers"]["User-Agent"]
+        for request in requests
+    )

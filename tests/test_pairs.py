@@ -1,0 +1,99 @@
+import itertools
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from nla_paper.pairs import COVARIATES, anchors, best_matching, match_pairs, pair_count
+from nla_paper.readouts import moments
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_matching_equals_brute_force(seed):
+    rng = np.random.default_rng(seed)
+    cost, most = np.where(rng.random((4, 5)) < 0.6, np.inf, rng.random((4, 5))), rng.integers(1, 5)
+    options = [
+        (-size, cost[list(rows), list(columns)].sum())
+        for size in range(most + 1)
+        for rows in itertools.combinations(range(4), size)
+        for columns in itertools.permutations(range(5), size)
+    ]
+    found = best_matching(cost, most)
+    assert (-len(found), sum(cost[pair] for pair in found)) == pytest.approx(
+        min(option for option in options if np.isfinite(option[1]))
+    )
+
+
+def study(count):
+    """Explanations with two characters to a token, and three claims each."""
+    rng = np.random.default_rng(0)
+    articles = pd.DataFrame(
+        {"title": list("abcd"), "text": ["sand dune", "sand rock", "cell gene", "cell acid"]}
+    )
+    explanations = pd.DataFrame(
+        {
+            "explanation_id": range(count),
+            "token_ends": [np.arange(2, 2 * size, 2) for size in rng.integers(20, 30, count)],
+            "cosine": rng.random(count),
+        }
+    )
+    labels = explanations[["explanation_id"]].assign(
+        article=rng.choice(articles.title, count),
+        lucky=False,
+        label=rng.choice(["faithful", "confabulated", "neutral"], count),
+    )
+    labels["claims"] = [
+        [
+            {
+                "kind": rng.choice(["name", "number"]),
+                "start": start,
+                "end": start + 4,
+                "supported": label == "faithful" or start == 3,
+            }
+            for start in (3, 11, 20)
+        ]
+        for label in labels.label
+    ]
+    return articles, explanations, labels
+
+
+def test_pairs_keep_every_promise():
+    articles, explanations, labels = study(200)
+    pairs = match_pairs(articles, explanations, labels, n_pairs=15, caliper=0.5, topic_neighbours=1)
+    spread = anchors(labels, explanations)[COVARIATES].std()
+    assert pair_count(pairs) == 15 and not pairs.duplicated(["design", "explanation_id"]).any()
+    for _, pair in pairs.groupby("pair_id"):
+        wrong, right = pair.iloc[0], pair.iloc[1]
+        assert (wrong.label, right.label, wrong.kind) == ("confabulated", "faithful", right.kind)
+        assert (wrong.anchor, wrong.anchor_length) == (
+            5,
+            3,
+        )  # its first unsupported claim is characters 11 to 14
+        assert (abs(wrong[COVARIATES] - right[COVARIATES]) <= 0.5 * spread).all()
+        assert (
+            wrong.article == right.article
+            if wrong.design == "within"
+            else wrong.article + right.article in ("ab", "ba", "cd", "dc")
+        )
+
+
+def test_an_empty_arm_gives_no_pairs():
+    articles, explanations, labels = study(20)
+    assert (
+        pair_count(
+            match_pairs(
+                articles,
+                explanations,
+                labels.assign(label="faithful"),
+                n_pairs=5,
+                caliper=1,
+                topic_neighbours=1,
+            )
+        )
+        == 0
+    )
+
+
+def test_only_offsets_that_both_partners_have_are_read():
+    rows = moments(pd.DataFrame({"pair_id": "p", "anchor": [1, 5], "length": [20, 7]}), 4)
+    assert rows.groupby("anchor").moment.agg(list).tolist() == [[0, 1, 2, 3], [4, 5, 6, 7]]

@@ -1,0 +1,174 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from simulate import RULES, simulate
+from sklearn.metrics import r2_score, roc_auc_score
+
+from nla_paper.classifiers import auc_values, ring_folds
+from nla_paper.fidelity import fidelity, match_scores
+from nla_paper.inference import Pairs, estimate, holm
+from nla_paper.masking import masked
+from nla_paper.questions import column_difference, fabrication_words, judge_picks, paired, vagueness
+from nla_paper.results import conclude
+from nla_paper.verdicts import with_verdict
+
+
+def verdict(result):
+    return with_verdict(result, RULES.alpha)["verdict"]
+
+
+def test_fve_is_r_squared_on_unit_vectors():
+    rng = np.random.default_rng(0)
+    vectors = 1 + rng.normal(size=(30, 8))
+    guesses = 9 * (vectors + rng.normal(size=(30, 8)))
+    truth, guess = (rows / np.linalg.norm(rows, axis=1)[:, None] for rows in (vectors, guesses))
+    found = fidelity(match_scores(vectors, guesses))
+    assert found["fve"] == pytest.approx(r2_score(truth, guess, multioutput="variance_weighted"))
+    assert found["shuffled_cosine"] == pytest.approx((truth @ guess.T)[~np.eye(30, dtype=bool)].mean())
+
+
+def test_with_one_pair_to_an_article_the_interval_is_the_t_interval():
+    rng = np.random.default_rng(0)
+    rows = simulate(30, 0, readouts=1).assign(article=lambda table: table.pair_id, cosine=rng.normal(size=60))
+    arms = rows.pivot(index="pair_id", columns="label", values="cosine")
+    expected = stats.ttest_rel(arms.confabulated, arms.faithful)
+    result = column_difference(rows, "cosine", 0.1, RULES)
+    assert result["ci"] == pytest.approx(list(expected.confidence_interval()))
+    assert result["p"] == pytest.approx(expected.pvalue, abs=0.1)
+
+
+@pytest.mark.parametrize("across", [False, True])
+def test_intervals_cover_when_articles_matter(across):
+    pairs, rng, covered = (
+        Pairs(simulate(200, 0, articles=25, readouts=1, across=across)),
+        np.random.default_rng(0),
+        [],
+    )
+    for _ in range(300):
+        found = estimate(rng.normal(size=25)[pairs.articles].sum(1) + rng.normal(size=200), pairs)
+        covered.append(abs(found.mean) < found.reach(0.025))
+    assert 0.89 < np.mean(covered) < 0.99
+
+
+def test_holm():
+    assert holm([0.01, 0.04, 0.03, 0.6]) == pytest.approx([0.04, 0.09, 0.09, 0.6])
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_auc_equals_scikit_learns(seed):
+    pairs = Pairs(simulate(20, seed).sample(frac=0.7, random_state=seed))
+    scores = np.random.default_rng(seed).integers(0, 6, len(pairs.rows)) + pairs.arm
+    assert 0.5 + auc_values(pairs, np.ones((pairs.count, 1)), scores[:, None]).mean() == pytest.approx(
+        roc_auc_score(pairs.arm, scores)
+    )
+
+
+@pytest.mark.parametrize("across", [False, True])
+def test_folds_hold_articles_out_and_never_train_each_other(across):
+    pairs = Pairs(simulate(100, 0, across=across))
+    trains = np.zeros((100, 100), int)
+    splits = ring_folds(pairs, 0)
+    for train, test in splits:
+        assert not set(pairs.articles[train].ravel()) & set(pairs.articles[test].ravel())
+        trains += np.outer(train, test)
+    assert (sum(test for _, test in splits) == 1).all()
+    assert trains.any() and not (trains & trains.T).any()
+
+
+def test_confounds_alone_give_no_signal():
+    verdicts = [verdict(paired(simulate(300, seed, readouts=3), RULES)) for seed in range(10)]
+    assert verdicts.count("signal") <= 1
+    assert verdicts.count("no_signal") >= 7
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_cue_is_found(seed):
+    assert verdict(paired(simulate(118, seed, cue=0.3), RULES)) == "signal"
+
+
+def test_a_readout_that_only_echoes_the_text_is_no_finding():
+    rows = simulate(118, 0, cue=0.3)
+    assert verdict(paired(rows.assign(prefix=rows.readout), RULES)) == "inconclusive"
+    assert verdict(paired(rows.assign(prefix="the same words"), RULES)) == "signal"
+
+
+@pytest.mark.parametrize("count", [0, 1, 4])
+def test_few_pairs_are_inconclusive(count):
+    results = conclude(simulate(4, 0, cue=1).head(18 * count).assign(cosine=0.5, vagueness=3), RULES)
+    assert {test["verdict"] for test in results["tests"].values()} == {"inconclusive", "not_run"}
+
+
+def test_a_failed_entropy_control_forbids_no_signal():
+    rows = simulate(60, 0, readouts=2).assign(cosine=np.random.default_rng(0).normal(0.8, 0.01, 240))
+    found = {}
+    for cue in (0, 1):
+        entropy = simulate(60, 1, cue=cue, readouts=1).assign(
+            entropy=lambda table: np.where(table.label == "faithful", "low", "high"), prefix=""
+        )
+        found[cue] = conclude(rows, RULES, entropy=entropy)["tests"]["legibility"]["verdict"]
+    assert found == {0: "inconclusive", 1: "no_signal"}
+
+
+def test_only_a_verbalizer_that_has_the_words_can_show_their_absence():
+    rows = simulate(60, 0)
+    for words, expected in {
+        " True or false?": "inconclusive",
+        " This detail is fabricated.": "no_signal",
+    }.items():
+        result = fabrication_words(
+            rows.assign(readout=rows.readout.where(rows.pair_id != "p0", rows.readout + words)), RULES
+        )
+        assert (verdict(result), len(result["hits"]), result["faithful"]) == (
+            expected,
+            18,
+            pytest.approx(1 / 60),
+        )
+
+
+@pytest.mark.parametrize(
+    ("ratings", "vague_control", "expected"),
+    [([1, 2, 3, 4, 5], 5, "no_signal"), ([4, 5], 5, "inconclusive"), ([1, 2, 3, 4, 5], 1, "inconclusive")],
+)
+def test_ratings_need_headroom_and_a_judge_that_can_rank(ratings, vague_control, expected):
+    rows = simulate(200, 0)
+    controls = pd.DataFrame({"control": ["vague", "specific"], "vagueness": [vague_control, 1]})
+    assert (
+        verdict(
+            vagueness(rows.assign(vagueness=np.resize(np.repeat(ratings, 18), len(rows))), controls, RULES)
+        )
+        == expected
+    )
+
+
+@pytest.mark.parametrize(
+    ("real", "planted", "expected"),
+    [
+        ((0.9, 0.1), (0.9, 0.1), "inconclusive"),
+        ((0.9, 0.1), (0.9, 0.9), "no_signal"),
+        ((0.9, 0.6), (0.9, 0.9), "signal"),
+    ],
+)
+def test_a_judge_that_always_says_a_vouches_for_nothing(real, planted, expected):
+    rows = simulate(60, 0)
+    picks = [
+        (pair, cue, right)
+        for pair in rows.pair_id.unique()
+        for cue, both in ((False, real), (True, planted))
+        for right in both
+    ]
+    assert (
+        verdict(judge_picks(rows, pd.DataFrame(picks, columns=["pair_id", "planted", "right"]), RULES))
+        == expected
+    )
+
+
+def test_masking_hides_the_same_words_in_both_members():
+    rows = pd.DataFrame(
+        {
+            "pair_id": 0,
+            "claim": ["marble", "1,200"],
+            "readout": ["Perhaps Kepler's tomb, in 1630.", "Kepler saw two marbles, said kepler."],
+        }
+    )
+    assert list(masked(rows, cover="_")) == ["Perhaps _ tomb, in _.", "_ saw _ _, said _."]
