@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['STAGE', 'draw_positions', 'capture']
 
-# %% ../nbs/24_activations.ipynb #9330e3ef
+# %% ../nbs/24_activations.ipynb #5560403f
 import sys
 from collections.abc import Collection, Sequence
 
@@ -15,6 +15,7 @@ import pandas as pd
 from .checkpoint import Dtype, ModelRef, read_meta
 from .errors import InputError
 from .files import digest
+from .nla import check_width
 from .stages import Chunks, Stage, in_chunks
 from .states import Target
 
@@ -26,7 +27,7 @@ def draw_positions(
     usable = [at for at in range(first, len(ids)) if ids[at] not in special]
     return np.random.default_rng([seed, int(digest(title), 16)]).permutation(np.array(usable, int))
 
-# %% ../nbs/24_activations.ipynb #12a87193
+# %% ../nbs/24_activations.ipynb #876c003e
 def capture(
     articles: pd.DataFrame,
     *,
@@ -64,10 +65,7 @@ def capture(
 
     def read_articles(chunk: pd.DataFrame) -> pd.DataFrame:
         states = model.states(list(chunk.token_ids))
-        if states[0].shape[1] != meta.d_model:
-            raise InputError(
-                f"{target} has width {states[0].shape[1]}, but {av} reads vectors of width {meta.d_model}."
-            )
+        check_width(states[0], target, meta)
         vectors = [row for found, at in zip(states, chunk.position, strict=True) for row in found[at].numpy()]
         return (
             chunk[["article", "position"]]

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['ModelRef', 'Dtype', 'hub_name', 'model_file', 'base_model', 'model_revision', 'Meta', 'read_meta', 'device_name',
-           'dtype_name', 'load_weights', 'load_tokenizer']
+           'dtype_name', 'require_gpus', 'load_weights', 'load_tokenizer']
 
 # %% ../nbs/10_checkpoint.ipynb #e2c49e45
 import json
@@ -95,7 +95,7 @@ def read_meta(ref: str, role: str) -> Meta:
         raise InputError(f"The nla_meta.yaml of {ref} has no injection_scale.")
     return meta
 
-# %% ../nbs/10_checkpoint.ipynb #8cf2e933
+# %% ../nbs/10_checkpoint.ipynb #c7ece429
 def device_name() -> str:
     """Where models run."""
     return "cuda" if torch.cuda.is_available() else "cpu"
@@ -111,6 +111,18 @@ def dtype_name(dtype: str) -> str:
 
 
 Dtype = Annotated[str, dtype_name]
+
+
+def require_gpus(gigabytes: int) -> None:
+    """Refuse, before anything is downloaded, a machine that cannot hold a profile's models."""
+    found = (
+        sum(torch.cuda.get_device_properties(gpu).total_memory for gpu in range(torch.cuda.device_count()))
+        / 1e9
+    )
+    if found < gigabytes:
+        raise InputError(
+            f"This profile needs about {gigabytes} GB of GPU memory, and this machine has {found:.0f} GB. To try anyway, add -p gpu_gb=0."
+        )
 
 # %% ../nbs/10_checkpoint.ipynb #2b9ce46d
 def load_weights(ref: str, dtype: str, kind: Any, unused: tuple[str, ...] = ()) -> Any:

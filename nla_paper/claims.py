@@ -27,12 +27,12 @@ class Claim:
     value: Number | Moment | None = None
     about: str = ""  # the noun that a colour or a material describes
 
-# %% ../nbs/31_claims.ipynb #ca43ab69
+# %% ../nbs/31_claims.ipynb #7589185b
 COLOURS = set(
     "red orange yellow green blue purple violet pink brown black white grey gray crimson scarlet golden".split()
 )
 MATERIALS = set(
-    "wooden wood stone marble granite limestone sandstone brick concrete clay glass iron steel bronze brass copper silver gold aluminium aluminum leather silk wool cotton plastic rubber ivory ceramic".split()
+    "wooden wood stone marble granite limestone sandstone brick clay glass iron steel bronze brass copper silver gold aluminium aluminum leather silk wool cotton plastic rubber ivory ceramic".split()
 )
 OCCUPATIONS = set(
     """actor actress admiral ambassador archaeologist architect artist astronaut astronomer athlete author banker biologist bishop
@@ -61,7 +61,7 @@ def find_attributes(text: str) -> Iterator[Claim]:
         ):
             yield Claim("attribute", *match.span())
 
-# %% ../nbs/31_claims.ipynb #864cb847
+# %% ../nbs/31_claims.ipynb #08b36da8
 JOINERS = set("of the de del della di da du des la le van von der den al el bin ibn upon".split())
 TITLES = set(
     "mr mrs ms dr prof sir dame lord lady rev gen col sgt capt president senator governor chancellor secretary minister prime professor".split()
@@ -73,7 +73,8 @@ def starts_another(run: list[re.Match[str]], word: str) -> bool:
     """Whether two names meet here, as in "British-Iranian" or "Jane Doe of MTV"."""
     if word == "of":
         return len(run) > 1 and not is_common(run[-1][0])
-    return len(run) == 1 and (run[0][0] in ("US", "UK", "U.S.") or (is_people(run[0][0]) and is_people(word)))
+    so_far = " ".join(part[0] for part in run).replace(".", "")
+    return so_far in ("US", "UK", "United States") or (is_people(so_far) and is_people(word))
 
 
 def name_runs(text: str) -> Iterator[list[re.Match[str]]]:
@@ -97,7 +98,7 @@ def name_runs(text: str) -> Iterator[list[re.Match[str]]]:
     if run:
         yield run
 
-# %% ../nbs/31_claims.ipynb #b6e52295
+# %% ../nbs/31_claims.ipynb #7483d9f3
 def find_names(text: str) -> Iterator[Claim]:
     for run in name_runs(text):
         first = run[0][0]
@@ -106,11 +107,16 @@ def find_names(text: str) -> Iterator[Claim]:
             if run[0].start() > 6
             else text[: run[0].start()]
         )
-        if (
-            opens
-            and is_common(first)
-            and not (len(run) > 1 and tag(first) == "NNP" and run[1][0][0].isupper())
-        ):
+        begins_name = (
+            len(run) > 1
+            and tag(first) == "NNP"
+            and run[1][0][0].isupper()
+            and (len(run) == 2 or is_common(run[1][0]))
+        )
+        begins_name = begins_name and not (
+            run[1][0].isupper() or is_people(run[1][0])
+        )  # "Technical ML", "Modern Greek"
+        if opens and is_common(first) and not begins_name:
             run = run[1:]
         while run and (
             run[0][0] in JOINERS or is_filler(run[0][0]) or (opens and run[0][0].lower() in OCCUPATIONS)

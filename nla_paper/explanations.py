@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['STAGE', 'RoundTrip', 'scored', 'explain']
 
-# %% ../nbs/25_explanations.ipynb #8ae36801
+# %% ../nbs/25_explanations.ipynb #9f6ce5e3
 from collections.abc import Sequence
 from dataclasses import asdict, fields
 
@@ -14,17 +14,17 @@ import pandas as pd
 
 from .checkpoint import Dtype, ModelRef
 from .fidelity import match_scores
-from .nla import Explanation, Reconstructor, Verbalizer
+from .nla import Explanation, load_pair
 from .stages import Chunks, Stage, in_chunks
 
-# %% ../nbs/25_explanations.ipynb #3979ecda
+# %% ../nbs/25_explanations.ipynb #235a0109
 class RoundTrip:
     """Vectors to text and back, with fixed sampling settings."""
 
     def __init__(
         self, av: str, ar: str, dtype: str, temperature: float, max_new_tokens: int, batch_size: int
     ) -> None:
-        self.verbalizer, self.reconstructor = Verbalizer(av, dtype), Reconstructor(ar, dtype)
+        self.verbalizer, self.reconstructor = load_pair(av, ar, dtype)
         self.sampling = temperature, max_new_tokens, batch_size
 
     def __call__(self, vectors: Sequence[np.ndarray], seeds: Sequence[Sequence[int]]) -> pd.DataFrame:

@@ -25,7 +25,7 @@ class Number:
     step: float = 0  # the precision that it states; 0 if it is exact
     scale: float = 1
 
-# %% ../nbs/27_numbers.ipynb #f1a4c581
+# %% ../nbs/27_numbers.ipynb #03c3b5bf
 CURRENCIES = {
     "$": "dollars?|usd",
     "£": "gbp|pounds? sterling",
@@ -85,6 +85,7 @@ _UNIT = re.compile(
 )
 _SYMBOL = re.compile(r"(?:(?:US|HK|A|C|NZ)?([$£€¥₹])|\b(USD|GBP|EUR)) ?$")
 _SIGN = re.compile(r"(?:(?<![^\s(])(?<![\d%] )[-−]|\b(?:minus|negative) )$", re.IGNORECASE)
+_AGE = re.compile(r"\b(?:aged?|age of) #|[a-z], #(?:[,.] |\.$)")  # "aged 40" and "Smith, 40,"
 _SHORT_SCALE = re.compile(r" ?(?:bn|mn|tn|mln)\b|[kKmMbBT]\b")
 _SHORT_SCALES = {"k": 1e3, "m": 1e6, "b": 1e9, "t": 1e12}
 
@@ -94,7 +95,7 @@ def unit_at(text: str, at: int) -> tuple[str, int]:
     match = None if re.match(r" ?[$£€¥₹]\d", text[at : at + 3]) else _UNIT.match(text, at)
     return (list(UNITS)[match.lastindex - 1], match.end()) if match and match.lastindex else ("", at)
 
-# %% ../nbs/27_numbers.ipynb #e9bbf1e1
+# %% ../nbs/27_numbers.ipynb #4017d82e
 def with_unit(text: str, start: int, numeral: Numeral, free: int) -> Number:
     """A numeral with the sign, currency, short scale and unit around it. The text before `free` is taken."""
     value, step, scale, end, unit = numeral.value, numeral.step, numeral.scale, numeral.end, ""
@@ -111,6 +112,13 @@ def with_unit(text: str, start: int, numeral: Numeral, free: int) -> Number:
         if numeral.ordinal and unit not in ("century", "millennium"):
             unit, after = "", end
         end = after
+    if (
+        not unit
+        and not numeral.ordinal
+        and 0 < value < 120
+        and _AGE.search(text[max(0, start - 12) : start] + "#" + text[end : end + 2])
+    ):
+        unit = "age"
     return Number(value, value, start, end, "ordinal" if numeral.ordinal else "amount", unit, step, scale)
 
 # %% ../nbs/27_numbers.ipynb #bc7faddb

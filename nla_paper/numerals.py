@@ -127,7 +127,7 @@ def read_words(text: str, at: int) -> Numeral | None:
         if found.ordinal:
             return found
 
-# %% ../nbs/26_numerals.ipynb #2ee3bcab
+# %% ../nbs/26_numerals.ipynb #d511150e
 _ENDS_FRACTION = re.compile(r"\s*(?:$|[^\w\s-]|(?:of|an?|the|as|and|or|to|million|billion)\b)")
 
 
@@ -148,7 +148,9 @@ def read_fraction(text: str, at: int, sure: bool = False) -> Numeral | None:
         or (count > 1 and not plural and part != "quarter")
     ):
         return None
-    if word in ("a", "an") and not (sure or part == "half" or _ENDS_FRACTION.match(text, end)):
+    if word in ("a", "an") and not (
+        sure or (part == "half" and text[end : end + 1] != "-") or _ENDS_FRACTION.match(text, end)
+    ):
         return None
     return Numeral(count / DENOMINATORS[part.removesuffix("s")], end, step=0)
 

@@ -5,20 +5,18 @@
 # %% auto #0
 __all__ = ['LEFT_OUT', 'publish']
 
-# %% ../nbs/96_publish.ipynb #ae0bb033
+# %% ../nbs/96_publish.ipynb #4bb46eb3
 import shutil
 from pathlib import Path
 
-import pandas as pd
-
 from .errors import InputError
-from .files import atomic, hash_path, write_json
+from .files import atomic, write_json
 from .pipeline import STAGES
-from .store import read_manifest
+from .store import read_manifest, read_table
 
 LEFT_OUT = {"articles": ["text"], "activations": ["vector"]}
 
-# %% ../nbs/96_publish.ipynb #ed4589fa
+# %% ../nbs/96_publish.ipynb #5f9d3d08
 def publish(folder: Path, home: Path) -> None:
     """Copy the finished run in `folder` to `home/data` and `home/figures`."""
     manifest = read_manifest(folder)
@@ -26,17 +24,10 @@ def publish(folder: Path, home: Path) -> None:
         raise InputError("A smoke run only tests the machinery, and cannot be published.")
     if list(manifest["stages"].keys() ^ STAGES) or not (folder / "results.json").exists():
         raise InputError(f"The run in {folder} is not finished. Run it again to finish it.")
-    for name in STAGES:
-        if (
-            not (path := folder / f"{name}.parquet").exists()
-            or hash_path(path) != manifest["stages"][name]["hash"]
-        ):
-            raise InputError(f"{path} has changed since it was made. Run the study again to restore it.")
-    for name in STAGES[:-1]:
+    tables = {name: read_table(folder, name) for name in STAGES[:-1]}
+    for name, table in tables.items():
         with atomic(home / "data" / f"{name}.parquet") as partial:
-            pd.read_parquet(folder / f"{name}.parquet").drop(columns=LEFT_OUT.get(name, [])).to_parquet(
-                partial, compression="zstd"
-            )
+            table.drop(columns=LEFT_OUT.get(name, [])).to_parquet(partial, compression="zstd")
     shutil.copytree(folder / "figures", home / "figures", dirs_exist_ok=True)
     shutil.copyfile(folder / "results.json", home / "data" / "results.json")
     # A folder on the publisher's machine is nobody else's business.

@@ -5,18 +5,18 @@
 # %% auto #0
 __all__ = ['REGISTER', 'SCAFFOLDING', 'QUOTATION', 'LOOKS_AHEAD', 'QUOTED_GUESSES', 'CUT_WORD', 'BLANK', 'asserted']
 
-# %% ../nbs/30_register.ipynb #51ac5ea5
+# %% ../nbs/30_register.ipynb #0fb84b72
 import re
 
 REGISTER = re.compile(
     r'\b(?:(?:final|last) token\b|token ["“]|(?:expect(?:s|ing)|continuation(?: like| with)?),? ["“]|(?:final|the) (?:phrase|sentence|fragment)(?: \w+)? ["“]'
     r"|(?:wiki\w*|encyclop\w+|article|q&a|question|quiz|prompt|structured)[ -](?:style|format|register)\b|format established)"
-    r"|\A[^.\n]*\b(?:format|register|context|structure|pattern|framing|tone)\b[^\n]*\n\n",
+    r"|\A[^.\n]*\b(?:format|register|context|structure|pattern|framing|tone|prompt|genre|likely)\b[^\n]*\n\n[^\n]*\"",
     re.IGNORECASE,
 )
 SCAFFOLDING = re.compile(
     r"(?i:\b(?:(?:final|last) )?token [\"“][^\n]{1,30}?[\"”])"  # a token is a piece of a word
-    r"|\b(?:Wiki\w*|Encyclop\w+(?! Britannica)|Q ?[&/] ?A|FAQ|Markdown|HTML|LaTeX|SEO|Final|Token|English(?=[- ](?:language|prose|text|sentence|grammar)))\b"
+    r"|\b(?:Wiki\w*|Encyclop\w+(?! Britannica)|Q ?[&/] ?A|FAQ|Markdown|HTML|LaTeX|SEO|Stack ?(?:Exchange|Overflow)|Reddit|Quora|True(?: or |/)False|Final|Token|English(?=[- ](?:language|prose|text|sentence|grammar)))\b"
 )
 
 # %% ../nbs/30_register.ipynb #a579fd33

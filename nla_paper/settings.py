@@ -21,7 +21,7 @@ from .errors import InputError, nearest
 _PARENT = Path(nla_paper.__file__).resolve().parent.parent
 HOME = _PARENT if (_PARENT / "nbs" / "01_settings.ipynb").exists() else _PARENT / "nla_paper_home"
 
-# %% ../nbs/01_settings.ipynb #4bd2b4b9
+# %% ../nbs/01_settings.ipynb #7f7b9c73
 class Settings(BaseModel):
     """One value for every setting."""
 
@@ -37,6 +37,8 @@ class Settings(BaseModel):
     judge_window: int = Field(ge=100)
     dtype: Literal["auto", "float32", "bfloat16", "float16"]
     batch_size: PositiveInt
+    gpu_gb: NonNegativeInt
+    fve_floor: float = Field(ge=0, le=1)
 
     corpus: str
     n_articles: PositiveInt

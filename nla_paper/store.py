@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['FORMAT_VERSION', 'PACKAGES', 'receipt', 'keep', 'read_manifest', 'claim_folder', 'locked', 'portable', 'notebook_of',
-           'Run', 'SavedChunks', 'open_run', 'run_stage']
+           'table_hash', 'read_table', 'Run', 'SavedChunks', 'open_run', 'run_stage']
 
 # %% ../nbs/05_store.ipynb #7bb4c672
 import hashlib
@@ -58,7 +58,7 @@ def keep(path: Path, make: Callable[[], pd.DataFrame]) -> dict[str, Any]:
     write_json(path.with_suffix(".json"), found)
     return found
 
-# %% ../nbs/05_store.ipynb #c05135f4
+# %% ../nbs/05_store.ipynb #0a5e5c41
 def read_manifest(folder: Path) -> dict[str, Any]:
     """The manifest of an existing run."""
     try:
@@ -75,14 +75,20 @@ def read_manifest(folder: Path) -> dict[str, Any]:
     return manifest
 
 
-def claim_folder(folder: Path, kind: str) -> dict[str, Any]:
-    """The manifest of `folder`, which is created if the folder is new or empty."""
+def claim_folder(folder: Path, kind: str, store: str = "store") -> dict[str, Any]:
+    """The manifest of `folder`, which is created if the folder is new or empty. A sweep's points name one `store`."""
     if not folder.exists() or (
         folder.is_dir() and all(item.name.startswith(".") for item in folder.iterdir())
     ):
         write_json(
             folder / "manifest.json",
-            {"tool": "nla_paper", "format_version": FORMAT_VERSION, "kind": kind, "stages": {}},
+            {
+                "tool": "nla_paper",
+                "format_version": FORMAT_VERSION,
+                "kind": kind,
+                "store": store,
+                "stages": {},
+            },
         )
     manifest = read_manifest(folder)
     if manifest["kind"] != kind:
@@ -114,36 +120,43 @@ def portable(settings: Mapping[str, Any]) -> dict[str, Any]:
 def notebook_of(stage: str) -> Path:
     return next((HOME / "nbs").glob(f"[0-9][0-9]_{stage}.ipynb"))
 
-# %% ../nbs/05_store.ipynb #cb5db759
+
+def table_hash(folder: Path, name: str) -> str:
+    """The hash of a stage's current table, which must be as the manifest recorded it."""
+    entry, path = read_manifest(folder)["stages"].get(name), folder / f"{name}.parquet"
+    if not (entry and path.exists() and hash_path(path) == entry["hash"]):
+        raise InputError(
+            f"The {name} table of {folder} is missing or has changed. Run nbs/{notebook_of(name).name} first, or the whole study."
+        )
+    return entry["hash"]
+
+
+def read_table(folder: Path, name: str) -> pd.DataFrame:
+    """The current table of a stage."""
+    table_hash(folder, name)
+    return pd.read_parquet(folder / f"{name}.parquet")
+
+# %% ../nbs/05_store.ipynb #e3cd9bec
 class Run:
     """A run folder, and the settings to compute it with."""
 
     def __init__(self, folder: Path, profile: str, settings: Settings) -> None:
         self.folder, self.profile, self.settings = folder, profile, settings
         self.manifest = claim_folder(folder, "run")
+        self.store = folder / self.manifest["store"]
 
     def reload(self) -> None:
         """Take in what another process has recorded."""
         self.manifest = read_manifest(self.folder)
 
-    def table_hash(self, name: str) -> str:
-        entry, path = self.manifest["stages"].get(name), self.folder / f"{name}.parquet"
-        if not (entry and path.exists() and hash_path(path) == entry["hash"]):
-            raise InputError(
-                f"{self.folder} has no sound {name} table. Run nbs/{notebook_of(name).name} first."
-            )
-        return entry["hash"]
-
     def table(self, name: str) -> pd.DataFrame:
-        """The current table of a stage."""
-        self.table_hash(name)
-        return pd.read_parquet(self.folder / f"{name}.parquet")
+        return read_table(self.folder, name)
 
     def plan(self, stage: Stage) -> tuple[Path, dict[str, Any]]:
         """Where the stage's table belongs in the store, and all that it depends on."""
-        inputs = {name: self.table_hash(name) for name in stage.inputs}
+        inputs = {name: table_hash(self.folder, name) for name in stage.inputs}
         basis = {"code": code_hash(stage.name), "settings": stage.identities(self.settings), "inputs": inputs}
-        return self.folder / "store" / f"{stage.name}-{digest(basis)}.parquet", basis
+        return self.store / f"{stage.name}-{digest(basis)}.parquet", basis
 
     def reuse(self, stage: Stage) -> bool:
         """Make the stage's kept table current, if there is one."""
@@ -161,9 +174,7 @@ class Run:
             {name: value for name, value in basis["settings"].items() if name not in stage.counts},
         ]
         chunks = (
-            {"chunks": SavedChunks(self.folder / "store" / stage.name, lasting)}
-            if "chunks" in stage.parameters
-            else {}
+            {"chunks": SavedChunks(self.store / stage.name, lasting)} if "chunks" in stage.parameters else {}
         )
         found = keep(path, lambda: stage.function(*map(self.table, stage.inputs), **arguments, **chunks))
         if chunks and chunks["chunks"].seconds_reused:

@@ -1,0 +1,66 @@
+"""Score the number reader and the rule on outside data, which this repository does not ship.
+
+python measure/rule.py numbers CASES.jsonl     rows of text, values, exhaustive
+python measure/rule.py labels LABELLED.jsonl   the output of `nla-paper label` on rows that had a `label`
+python measure/rule.py articles CORPUS         random numbers grounded, and the rule's speed
+"""
+
+import math
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+from sklearn.metrics import balanced_accuracy_score
+
+from nla_paper.articles import clean_articles, corpus_pages
+from nla_paper.numbers import read_numbers
+from nla_paper.passages import sentences
+from nla_paper.rule import apply_rule, random_number_rate
+from nla_paper.tables import read_rows
+
+
+def among(values: set[float], others: set[float]) -> bool:
+    return all(any(math.isclose(value, other, rel_tol=1e-6) for other in others) for value in values)
+
+
+def numbers(path: str) -> None:
+    rows, right = read_rows(Path(path), ["text", "values"]), 0
+    for row in rows:
+        found = {end for number in read_numbers(row["text"]) for end in (number.low, number.high)}
+        right += among(set(row["values"]), found) and (
+            not row["exhaustive"] or among(found, set(row["values"]))
+        )
+    print(f"{right} of {len(rows)} read right")
+
+
+def labels(path: str) -> None:
+    rows = read_rows(Path(path), ["input_label", "rule", "label"])
+    truth = np.array([row["input_label"] == "faithful" for row in rows])
+    for column in ("rule", "label"):
+        said = np.array([row[column] for row in rows])
+        accuracy, kept = balanced_accuracy_score(truth, said != "confabulated"), said == "faithful"
+        print(
+            f"{column}: balanced accuracy {accuracy:.3f}, faithful precision {truth[kept].mean():.3f}, faithful rows kept {kept[truth].mean():.3f}"
+        )
+
+
+def articles(corpus: str) -> None:
+    texts = [article["text"] for article in clean_articles(corpus_pages(corpus), corpus == "gensim")]
+    rng, pool = np.random.default_rng(0), [sentence for text in texts for sentence in sentences(text)]
+    for each in (10, 100):
+        # Four sentences are about as long as a released verbalizer's explanation.
+        explanations = [
+            " ".join(pool[i] for i in rng.integers(len(pool), size=4)) for _ in range(each * len(texts))
+        ]
+        started = time.monotonic()
+        apply_rule(texts * each, explanations, [False] * len(explanations))
+        print(
+            f"{len(explanations):,} explanations against {len(texts)} articles: {time.monotonic() - started:.1f} s"
+        )
+    rates = [random_number_rate(text, seed) for seed, text in enumerate(texts)]
+    print(f"random numbers grounded: {np.mean(rates):.2%} on average, {max(rates):.0%} in the worst article")
+
+
+if __name__ == "__main__":
+    {"numbers": numbers, "labels": labels, "articles": articles}[sys.argv[1]](sys.argv[2])

@@ -1,0 +1,75 @@
+"""The published run, and the write-up made from it."""
+
+import html
+import json
+import re
+import shutil
+
+import pandas as pd
+import pytest
+
+from nla_paper.articles import load_articles
+from nla_paper.figures import figure_1
+from nla_paper.files import read_json, write_json
+from nla_paper.results import STAGE
+from nla_paper.settings import HOME, resolve
+from nla_paper.site import render_site
+from nla_paper.style import save_figure
+from nla_paper.writeup import SAYS, TITLES
+
+DATA = HOME / "data"
+
+
+def leaves(value, path=()):
+    if not isinstance(value, dict | list):
+        return {path: value}
+    items = value.items() if isinstance(value, dict) else enumerate(value)
+    return {where: leaf for name, item in items for where, leaf in leaves(item, (*path, name)).items()}
+
+
+def test_the_published_statistics_follow_from_the_published_tables():
+    settings = resolve("laptop", read_json(DATA / "manifest.json")["settings"] | {"av": resolve().av})
+    tables = {name: pd.read_parquet(DATA / f"{name}.parquet") for name in STAGE.inputs}
+    articles = load_articles(
+        corpus=settings.corpus, av=settings.av, n_articles=settings.n_articles, seed=settings.seed
+    )
+    assert list(articles.hash) == list(tables["articles"].hash)
+    again = json.loads(STAGE.function(**tables | {"articles": articles}, **STAGE.arguments(settings)).json[0])
+    assert leaves(again) == pytest.approx(leaves(read_json(DATA / "results.json")), abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("verdict", "others"), [("signal", "no_signal"), ("no_signal", "not_run"), ("inconclusive", "signal")]
+)
+def test_the_prose_follows_the_verdicts(tmp_path, verdict, others):
+    results, manifest = read_json(DATA / "results.json"), read_json(DATA / "manifest.json")
+    results["verdict"] = verdict
+    for name, test in results["tests"].items():
+        results["tests"][name] = (
+            {"estimate": None, "ci": None, "p": None} if others == "not_run" and name != "paired" else test
+        )
+        results["tests"][name] |= {"verdict": verdict if name == "paired" else others, "reason": "A reason."}
+    manifest["settings"]["judge"] = hostile = "<b>*a* $x$ {{< var title >}} 東"
+    write_json(tmp_path / "results.json", results)
+    write_json(tmp_path / "manifest.json", manifest)
+    page = render_site(
+        tmp_path, shutil.copytree(HOME / "figures", tmp_path / "figures"), tmp_path / "site"
+    ).read_text(encoding="utf-8")
+    text = " ".join(html.unescape(re.sub(r"<[^>]+>", "", page)).replace("’", "'").split())
+    assert TITLES[verdict] in text and hostile in text and not re.search(r"\?var|\?@", text)
+    for name, sentences in SAYS.items():
+        said = results["tests"][name]["verdict"]
+        assert [sentence in text for sentence in sentences] == [said == "signal", said == "no_signal"], name
+    assert not re.search(r'(?:src|<link[^>]*href)="(?:https?:)?//', page)
+
+
+def test_a_figure_shows_dollars_and_markup_as_text(tmp_path):
+    text = r"costs $\frac{5$ <b>&"
+    rows = pd.DataFrame(
+        {"article": "a", "pair_id": "p", "label": ["confabulated", "faithful"], "readout": text}
+    )
+    figure = figure_1(rows)
+    save_figure(figure, tmp_path, "figure")
+    assert [item.get_text() for item in figure.axes[0].texts].count(text) == 2 and (
+        tmp_path / "figure.png"
+    ).exists()
