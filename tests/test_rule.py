@@ -136,6 +136,10 @@ def test_half_a_word_at_the_end_of_a_quotation_is_no_claim():
     assert label(SAHARA, 'Token "ob" ends "in the Gob", expecting "i".') == "confabulated"
 
 
+def test_an_adjective_does_not_ground_a_name():
+    assert label("A great wall stands in the old town.", "It is about the Great.") == "neutral"
+
+
 def test_evidence_is_the_first_match_in_the_source():
     source = "Zoë’s ship sank. 1,200 sailors died, said Zoe."
     assert [

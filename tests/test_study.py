@@ -10,9 +10,14 @@ import pytest
 
 from nla_paper.errors import InputError
 from nla_paper.files import read_json
+from nla_paper.nla import NLA
 from nla_paper.pipeline import STAGES, run_study
 from nla_paper.publish import publish
+from nla_paper.settings import resolve
 from nla_paper.sweep import run_sweep
+from nla_paper.train import train
+
+NLA_PAPER = Path(sys.executable).with_name("nla-paper")
 
 
 @pytest.fixture(scope="module")
@@ -20,7 +25,7 @@ def smoke(tmp_path_factory):
     """The folder of a smoke run, and what it printed."""
     folder = tmp_path_factory.mktemp("smoke") / "run"
     done = subprocess.run(
-        [Path(sys.executable).with_name("nla-paper"), "run", "--profile", "smoke", "--out", "run"],
+        [NLA_PAPER, "run", "--profile", "smoke", "--out", "run"],
         cwd=folder.parent,
         capture_output=True,
         text=True,
@@ -74,3 +79,14 @@ def test_a_sweep_shares_stages_and_survives_a_failed_point(smoke, tmp_path):
 def test_a_smoke_run_cannot_be_published(smoke, tmp_path):
     with pytest.raises(InputError, match="smoke"):
         publish(smoke[0], tmp_path)
+
+
+def test_train_makes_an_nla_that_loads_and_will_not_overwrite_it(smoke, tmp_path):
+    small = {"corpus": smoke[0] / "articles.parquet", "block": 1, "train_passages": 2, "train_batch": 2, "av_steps": 2, "ar_steps": 2, "tune_steps": 1, "max_new_tokens": 3}
+    command = [NLA_PAPER, "train", "--out", tmp_path, *(part for name, value in small.items() for part in ("-p", f"{name}={value}"))]
+    subprocess.run(command, check=True)
+    nla = NLA.load(av=tmp_path / "av", ar=tmp_path / "ar", max_new_tokens=3)
+    assert nla.reconstruct(nla.verbalize(nla.activations("Two words"))).shape == (2, 576)
+    assert (tmp_path / "av" / "titles.txt").read_text(encoding="utf-8").splitlines() == list(pd.read_parquet(small["corpus"]).title)
+    with pytest.raises(InputError, match="other settings"):
+        train(tmp_path, resolve("train", small | {"corpus": str(small["corpus"]), "seed": 1}))
