@@ -64,9 +64,13 @@ def stale_exports(notebooks: Path, package: Path) -> list[str]:
     found = {path.stem: statements(path.read_text(encoding="utf-8")) for path in package.glob("[!_]*.py")}
     return sorted(name for name in wanted.keys() | found.keys() if wanted.get(name) != found.get(name))
 
-# %% ../nbs/90_pipeline.ipynb #c52783f8
-# glibc otherwise hands each large tensor back to the system, and a model pass then spends a fifth of its time on page faults.
-KERNEL_ENVIRONMENT = {"MALLOC_MMAP_THRESHOLD_": str(1 << 28), "MALLOC_TRIM_THRESHOLD_": str(1 << 30)}
+# %% ../nbs/90_pipeline.ipynb #aa319fab
+KERNEL_ENVIRONMENT = {
+    # glibc otherwise hands each large tensor back to the system, and pays in page faults to get it again.
+    "MALLOC_MMAP_THRESHOLD_": str(1 << 28),
+    "MALLOC_TRIM_THRESHOLD_": str(1 << 30),
+    "PYTHONWARNINGS": "ignore:IProgress not found",  # our bars are plain text
+}
 
 
 def execute(name: str, folder: Path, parameters: dict[str, Any]) -> None:

@@ -77,7 +77,7 @@ def planted_rate(check: Check, plant: Plant, pairs: Pairs, least_error: float, r
         found.append(values.mean() > 0 and fires(values, trial, least_error, rules.alpha)[0])
     return float(np.mean(found))
 
-# %% ../nbs/47_verdicts.ipynb #352f777f
+# %% ../nbs/47_verdicts.ipynb #f642b66b
 MIN_ARTICLES = 6
 
 
@@ -100,9 +100,10 @@ def run_check(check: Check, pairs: Pairs, rules: Rules) -> Result:
     least_error = float(null.std()) if check.mutual_folds else 0.0
     found.error = max(found.error, least_error)
     centre, reach = check.chance + found.mean, found.reach(rules.alpha / 2)
+    limits = (0, 1) if check.chance == 0.5 else (-np.inf, np.inf)  # an accuracy or an AUC
     result: Result = {
         "estimate": centre,
-        "ci": [centre - reach, centre + reach],
+        "ci": np.clip([centre - reach, centre + reach], *limits).tolist(),
         "p": min(
             1.0,
             2
