@@ -2,12 +2,14 @@
 
 python measure/rule.py numbers CASES.jsonl     rows of text, values, exhaustive
 python measure/rule.py labels LABELLED.jsonl   the output of `nla-paper label` on rows that had a `label`
+python measure/rule.py claims LABELLED.jsonl   the same, on rows that had `claims` with start, end and truth
 python measure/rule.py articles CORPUS         random numbers grounded, and the rule's speed
 """
 
 import math
 import sys
 import time
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -45,6 +47,25 @@ def labels(path: str) -> None:
         )
 
 
+def claims(path: str) -> None:
+    rows, table = read_rows(Path(path), ["rule", "label", "claims"]), Counter[tuple[str, str]]()
+    for row in rows:
+        for given in row.get("input_claims") or []:
+            inside = [
+                claim["supported"]
+                for claim in row["claims"]
+                if claim["start"] < given["end"] and given["start"] < claim["end"]
+            ]
+            table[
+                given["truth"], "no claim" if not inside else "supported" if all(inside) else "unsupported"
+            ] += 1
+    print(
+        {column: Counter(row[column] for row in rows) for column in ("rule", "label")},
+        *sorted(table.items()),
+        sep="\n",
+    )
+
+
 def articles(corpus: str) -> None:
     texts = [article["text"] for article in clean_articles(corpus_pages(corpus), corpus == "gensim")]
     rng, pool = np.random.default_rng(0), [sentence for text in texts for sentence in sentences(text)]
@@ -63,4 +84,4 @@ def articles(corpus: str) -> None:
 
 
 if __name__ == "__main__":
-    {"numbers": numbers, "labels": labels, "articles": articles}[sys.argv[1]](sys.argv[2])
+    {"numbers": numbers, "labels": labels, "claims": claims, "articles": articles}[sys.argv[1]](sys.argv[2])

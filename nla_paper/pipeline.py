@@ -6,7 +6,7 @@
 __all__ = ['STAGES', 'KERNEL_ENVIRONMENT', 'TRIAL', 'load_stage', 'statements', 'stale_exports', 'execute', 'advance',
            'build_pairs', 'trial', 'started', 'run_study']
 
-# %% ../nbs/90_pipeline.ipynb #6e8d3128
+# %% ../nbs/90_pipeline.ipynb #83fee8bc
 import ast
 import json
 import os
@@ -16,6 +16,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import nla_paper
@@ -64,7 +65,7 @@ def stale_exports(notebooks: Path, package: Path) -> list[str]:
     found = {path.stem: statements(path.read_text(encoding="utf-8")) for path in package.glob("[!_]*.py")}
     return sorted(name for name in wanted.keys() | found.keys() if wanted.get(name) != found.get(name))
 
-# %% ../nbs/90_pipeline.ipynb #aa319fab
+# %% ../nbs/90_pipeline.ipynb #e94b521d
 KERNEL_ENVIRONMENT = {
     # glibc otherwise hands each large tensor back to the system, and pays in page faults to get it again.
     "MALLOC_MMAP_THRESHOLD_": str(1 << 28),
@@ -81,16 +82,19 @@ def execute(name: str, folder: Path, parameters: dict[str, Any]) -> None:
     source = notebook_of(name)
     (folder / "notebooks").mkdir(exist_ok=True)
     os.environ.update(KERNEL_ENVIRONMENT | dict(os.environ))
-    sockets = Config({"KernelManager": {"transport": "tcp" if os.name == "nt" else "ipc"}})
+    # papermill takes braces in a path for placeholders.
+    paths = [
+        str(path).replace("{", "{{").replace("}", "}}")
+        for path in (source, folder / "notebooks" / source.name)
+    ]
     try:
-        papermill.execute_notebook(
-            source,
-            folder / "notebooks" / source.name,
-            parameters,
-            progress_bar=False,
-            stderr_file=sys.stderr,
-            config=sockets,
-        )
+        with TemporaryDirectory() as private:
+            sockets = Config(
+                {"KernelManager": {} if os.name == "nt" else {"transport": "ipc", "ip": f"{private}/kernel"}}
+            )
+            papermill.execute_notebook(
+                *paths, parameters, progress_bar=False, stderr_file=sys.stderr, config=sockets
+            )
     except papermill.PapermillExecutionError as error:
         if error.ename in ("InputError", "OSError", "PermissionError"):
             raise InputError(error.evalue) from error

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['COLOURS', 'INK', 'GREY', 'house_style', 'save_figure']
 
-# %% ../nbs/50_style.ipynb #7fcbd3a0
+# %% ../nbs/50_style.ipynb #21f6d8d9
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
@@ -23,6 +23,7 @@ INK, GREY = "#222222", "#666666"
 def house_style() -> AbstractContextManager:
     own: Any = {
         "text.parse_math": False,
+        "text.hinting": "no_hinting",
         "svg.hashsalt": "nla_paper",
         "axes.spines.top": False,
         "axes.spines.right": False,

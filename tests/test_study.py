@@ -82,11 +82,28 @@ def test_a_smoke_run_cannot_be_published(smoke, tmp_path):
 
 
 def test_train_makes_an_nla_that_loads_and_will_not_overwrite_it(smoke, tmp_path):
-    small = {"corpus": smoke[0] / "articles.parquet", "block": 1, "train_passages": 2, "train_batch": 2, "av_steps": 2, "ar_steps": 2, "tune_steps": 1, "max_new_tokens": 3}
-    command = [NLA_PAPER, "train", "--out", tmp_path, *(part for name, value in small.items() for part in ("-p", f"{name}={value}"))]
+    small = {
+        "corpus": smoke[0] / "articles.parquet",
+        "block": 1,
+        "train_passages": 2,
+        "train_batch": 2,
+        "av_steps": 2,
+        "ar_steps": 2,
+        "tune_steps": 1,
+        "max_new_tokens": 3,
+    }
+    command = [
+        NLA_PAPER,
+        "train",
+        "--out",
+        tmp_path,
+        *(part for name, value in small.items() for part in ("-p", f"{name}={value}")),
+    ]
     subprocess.run(command, check=True)
     nla = NLA.load(av=tmp_path / "av", ar=tmp_path / "ar", max_new_tokens=3)
     assert nla.reconstruct(nla.verbalize(nla.activations("Two words"))).shape == (2, 576)
-    assert (tmp_path / "av" / "titles.txt").read_text(encoding="utf-8").splitlines() == list(pd.read_parquet(small["corpus"]).title)
+    assert (tmp_path / "av" / "titles.txt").read_text(encoding="utf-8").splitlines() == list(
+        pd.read_parquet(small["corpus"]).title
+    )
     with pytest.raises(InputError, match="other settings"):
         train(tmp_path, resolve("train", small | {"corpus": str(small["corpus"]), "seed": 1}))
