@@ -98,7 +98,7 @@ def name_runs(text: str) -> Iterator[list[re.Match[str]]]:
     if run:
         yield run
 
-# %% ../nbs/31_claims.ipynb #7483d9f3
+# %% ../nbs/31_claims.ipynb #8d7875ef
 def find_names(text: str) -> Iterator[Claim]:
     for run in name_runs(text):
         first = run[0][0]
@@ -130,7 +130,7 @@ def find_names(text: str) -> Iterator[Claim]:
 
 def is_filler(word: str) -> bool:
     return (
-        is_function_word(word.replace("’", "'").partition("'")[0])
+        is_function_word(re.sub("['’](?:ll|re|ve|d|m)$", "", word))
         and not (word.isupper() and len(word) > 1)
         and tag(word) != "NNP"
     )

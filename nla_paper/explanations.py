@@ -40,7 +40,7 @@ def scored(trips: pd.DataFrame) -> pd.DataFrame:
         match_scores(trips.vector, trips.reconstruction)
     )
 
-# %% ../nbs/25_explanations.ipynb #0543eb3a
+# %% ../nbs/25_explanations.ipynb #38eb66df
 def explain(
     activations: pd.DataFrame,
     *,
@@ -62,7 +62,7 @@ def explain(
             round_trip(list(chunk.vector), [(seed, row) for row in chunk.explanation_id])
         )
 
-    return scored(chunks(activations.head(n_explanations), 250, explain_vectors))
+    return scored(chunks(activations.head(n_explanations), 500, explain_vectors))
 
 
 STAGE = Stage("explanations", explain, counts=("n_explanations",))

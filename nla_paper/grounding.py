@@ -7,7 +7,7 @@ __all__ = ['Span', 'ALIASES', 'REACH', 'PEOPLE', 'SAME_ATTRIBUTE', 'name_words',
            'name_evidence', 'acronym_evidence', 'two_part_evidence', 'stands_alone', 'same_unit', 'number_evidence',
            'in_period', 'tolerance', 'value_evidence', 'neighbours', 'ends_quotation', 'evidence']
 
-# %% ../nbs/32_grounding.ipynb #f27ed551
+# %% ../nbs/32_grounding.ipynb #3e62bf95
 import bisect
 import math
 import re
@@ -19,7 +19,7 @@ from functools import cached_property
 from .claims import JOINERS, TITLES, Claim
 from .dates import Moment, read_dates, read_times
 from .numbers import Number, read_numbers
-from .words import WORD, is_common, is_function_word, key, tag
+from .words import WORD, is_common, is_function_word, is_people, key, tag
 
 Span = tuple[int, int]
 
@@ -139,9 +139,9 @@ def acronym_evidence(word: str, source: Source) -> Span | None:
     )
     return spelt.span() if spelt else None
 
-# %% ../nbs/32_grounding.ipynb #7a059f9f
+# %% ../nbs/32_grounding.ipynb #53001caa
 def two_part_evidence(words: list[str], source: Source) -> Span | None:
-    if len(words) == 2 and (is_common(words[1]) or tag(words[0]) not in ("NNP", "")):
+    if len(words) == 2 and (is_common(words[1]) or is_people(words[0]) or tag(words[0]) not in ("NNP", "")):
         return None
     for cut in range(1, len(words)):
         parts = [{key(word) for word in part} for part in (words[:cut], words[cut:])]

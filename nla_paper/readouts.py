@@ -23,7 +23,7 @@ def moments(pairs: pd.DataFrame, max_offset: int) -> pd.DataFrame:
         drop=True
     )
 
-# %% ../nbs/40_readouts.ipynb #4e8877f5
+# %% ../nbs/40_readouts.ipynb #6d8794b2
 def read_out(
     wanted: pd.DataFrame,
     activations: pd.DataFrame,
@@ -59,7 +59,7 @@ def read_out(
 
     prefixes = [row.text[: max(0, [0, *row.token_ends][row.moment])] for row in distinct.itertuples()]
     return wanted.astype(dict.fromkeys(keys, int)).merge(
-        scored(chunks(distinct, 250, read_states)).assign(prefix=prefixes), on=keys
+        scored(chunks(distinct, 500, read_states)).assign(prefix=prefixes), on=keys
     )
 
 # %% ../nbs/40_readouts.ipynb #49439cc3

@@ -31,7 +31,7 @@ def tag(word: str) -> str:
     """The usual part of speech of `word`, or "" if it is unknown."""
     return lexicon().get(word, "")
 
-# %% ../nbs/29_words.ipynb #29db4c5b
+# %% ../nbs/29_words.ipynb #84a03d6a
 WORD = re.compile(
     r"(?:[A-Z]\.){2,}(?:[A-Z]\b)?|[A-Z]\.[A-Z]\b|[A-Z]&[A-Z]\b|[^\W\d_][\w\u0300-\u036f]*(?:['’](?![sS]\b)[^\W\d_]+)?|\d\w*"
 )
@@ -40,7 +40,7 @@ WORD = re.compile(
 @cache
 def is_common(word: str) -> bool:
     """Whether `word` is an ordinary word once it loses its capital."""
-    lower = word.lower().replace("’", "'").partition("'")[0]
+    lower = re.sub("(?:n['’]t|['’](?:ll|re|ve|d|m))$", "", word.lower())
     if lower in places() or (word.isupper() and len(word) > 1):
         return False
     forms = (
@@ -67,7 +67,7 @@ def is_function_word(word: str) -> bool:
 
 AUXILIARIES = {"is", "are", "was", "were", "be", "been", "has", "have", "had", "not", "s"}
 
-# %% ../nbs/29_words.ipynb #3261fb7d
+# %% ../nbs/29_words.ipynb #0a402d30
 _PEOPLES = """
 french:france dutch:netherlands holland:netherlands swiss:switzerland greek:greece spanish:spain spaniard:spain portuguese:portugal
 welsh:wales irish:ireland scottish:scotland scot:scotland english:england british:britain briton:britain danish:denmark dane:denmark
@@ -75,7 +75,7 @@ swedish:sweden swede:sweden finnish:finland polish:poland turkish:turkey turk:tu
 thai:thailand filipino:philippines philippine:philippines peruvian:peru afghan:afghanistan cypriot:cyprus roman:rome flemish:flanders
 lebanese:lebanon congolese:congo argentine:argentina icelandic:iceland somali:somalia kazakh:kazakhstan uzbek:uzbekistan
 serb:serbia croat:croatia slovak:slovakia jewish:jew athenian:athens venetian:venice cornish:cornwall malagasy:madagascar
-uk:britain ussr:soviet islamic:islam saint:st mount:mt
+latin:latin uk:britain ussr:soviet islamic:islam saint:st mount:mt
 """
 PEOPLES = dict(pair.split(":") for pair in _PEOPLES.split())
 
@@ -102,6 +102,8 @@ def key(word: str) -> str:
     """What `word` is matched by."""
     if word.replace(".", "") in ("US", "USA"):
         return "usa"
+    if len(word) > 1 and word.isupper() and is_function_word(word):
+        return word  # "WHO" is not "who"
     bare = re.sub(
         r"[\W_]", "", unicodedata.normalize("NFKD", word.casefold().translate(str.maketrans("øłđı", "oldi")))
     )
@@ -122,7 +124,9 @@ def singular(word: str) -> str:
 
 def is_people(word: str) -> bool:
     """Whether `word` is a name such as "French" or "Italian"."""
-    return word.lower() in PEOPLES.keys() - {"saint", "mount", "holland"} or bool(place_of(word))
+    return word.lower() in PEOPLES.keys() - {"saint", "mount", "holland", "uk", "ussr"} or bool(
+        place_of(word)
+    )
 
 
 def place_of(people: str) -> str | None:

@@ -77,7 +77,8 @@ def label(source, text):
             "The U.S. joined the WHO.",
             "The UK joined.",
         ),
-        ("It grows in South America.", "It is an American plant.", "It grows in the United States."),
+        ("It grows in South America.", "It is a South American plant.", "It grows in the United States."),
+        ("The UN, who met, agreed.", "The United Nations agreed.", "The WHO agreed."),
         # attributes
         ("The tomb is built of marble.", "It is a marble tomb.", "It is a granite tomb."),
         (
@@ -136,8 +137,21 @@ def test_half_a_word_at_the_end_of_a_quotation_is_no_claim():
     assert label(SAHARA, 'Token "ob" ends "in the Gob", expecting "i".') == "confabulated"
 
 
-def test_an_adjective_does_not_ground_a_name():
-    assert label("A great wall stands in the old town.", "It is about the Great.") == "neutral"
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("Great", "neutral"),
+        ("Valley", "neutral"),
+        ("Latin", "neutral"),
+        ("Moon", "faithful"),
+        ("Greek", "faithful"),
+    ],
+)
+def test_a_one_word_match_must_be_to_a_name(name, expected):
+    source = (
+        "Great walls cross the Nile Valley, as in Latin America. A Greek saw the Moon from a great height."
+    )
+    assert label(source, f"It is about the {name}.") == expected
 
 
 def test_evidence_is_the_first_match_in_the_source():
