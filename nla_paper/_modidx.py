@@ -444,6 +444,7 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                  'nla_paper.words.lexicon': ('words.html#lexicon', 'nla_paper/words.py'),
                                  'nla_paper.words.place_of': ('words.html#place_of', 'nla_paper/words.py'),
                                  'nla_paper.words.places': ('words.html#places', 'nla_paper/words.py'),
+                                 'nla_paper.words.plain_type': ('words.html#plain_type', 'nla_paper/words.py'),
                                  'nla_paper.words.singular': ('words.html#singular', 'nla_paper/words.py'),
                                  'nla_paper.words.tag': ('words.html#tag', 'nla_paper/words.py')},
             'nla_paper.writeup': { 'nla_paper.writeup.both_arms': ('writeup.html#both_arms', 'nla_paper/writeup.py'),

@@ -7,7 +7,7 @@ __all__ = ['Span', 'ALIASES', 'REACH', 'PEOPLE', 'SAME_ATTRIBUTE', 'name_words',
            'name_evidence', 'acronym_evidence', 'two_part_evidence', 'stands_alone', 'same_unit', 'number_evidence',
            'in_period', 'tolerance', 'value_evidence', 'neighbours', 'ends_quotation', 'evidence']
 
-# %% ../nbs/32_grounding.ipynb #3e62bf95
+# %% ../nbs/32_grounding.ipynb #40e840fd
 import bisect
 import math
 import re
@@ -19,7 +19,7 @@ from functools import cached_property
 from .claims import JOINERS, TITLES, Claim
 from .dates import Moment, read_dates, read_times
 from .numbers import Number, read_numbers
-from .words import WORD, is_common, is_function_word, is_people, key, tag
+from .words import WORD, is_common, is_function_word, is_people, key, plain_type, tag
 
 Span = tuple[int, int]
 
@@ -47,13 +47,13 @@ def name_words(text: str) -> list[re.Match[str]]:
 def word_key(word: re.Match[str]) -> str:
     return key(word[0].rstrip("_"))
 
-# %% ../nbs/32_grounding.ipynb #97339262
+# %% ../nbs/32_grounding.ipynb #3b3c60ef
 class Source:
     """An article, indexed for checking claims."""
 
     def __init__(self, text: str) -> None:
-        self.text = text
-        self.words = name_words(text)
+        self.original, self.text = text, plain_type(text)
+        self.words = name_words(self.text)
         self.keys = [word_key(word) for word in self.words]
         self.starts = [word.start() for word in self.words]
         self.places: dict[str, list[int]] = defaultdict(list)

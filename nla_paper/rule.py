@@ -6,7 +6,7 @@
 __all__ = ['STAGE', 'is_fragment', 'is_known', 'is_weak_match', 'check_claims', 'rule_label', 'apply_rule', 'random_number_rate',
            'label_by_rule']
 
-# %% ../nbs/33_rule.ipynb #eda4162d
+# %% ../nbs/33_rule.ipynb #678e7ae3
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -17,7 +17,7 @@ import pandas as pd
 from .claims import Claim, find_claims
 from .grounding import Source, ends_quotation, evidence, stands_alone
 from .stages import Stage
-from .words import WORD, is_common, is_people, key, tag
+from .words import WORD, is_common, is_people, key, plain_type, tag
 
 # %% ../nbs/33_rule.ipynb #80d245dc
 def is_fragment(claim: Claim, text: str, source: Source) -> bool:
@@ -51,21 +51,21 @@ def is_weak_match(claim: Claim, text: str, source: Source) -> bool:
     ]
     return len(inside_a_sentence) <= sum(source.words[place][0].islower() for place in places)
 
-# %% ../nbs/33_rule.ipynb #0c5e2c9e
+# %% ../nbs/33_rule.ipynb #2d5edc40
 def check_claims(text: str, source: Source, truncated: bool = False) -> list[dict[str, Any]]:
     """Each claim of `text`, whether `source` supports it, and by which words."""
-    checked = []
+    original, text, checked = text, plain_type(text), []
     for claim in find_claims(text, truncated):
         span = evidence(claim, text, source)
         if not (is_weak_match if span else is_fragment)(claim, text, source):
             checked.append(
                 {
-                    "text": text[claim.start : claim.end],
+                    "text": original[claim.start : claim.end],
                     "start": claim.start,
                     "end": claim.end,
                     "kind": claim.kind,
                     "supported": bool(span),
-                    "evidence": source.text[slice(*span)] if span else None,
+                    "evidence": source.original[slice(*span)] if span else None,
                     "evidence_start": span[0] if span else None,
                 }
             )

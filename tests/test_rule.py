@@ -154,6 +154,23 @@ def test_a_one_word_match_must_be_to_a_name(name, expected):
     assert label(source, f"It is about the {name}.") == expected
 
 
+def test_a_word_processors_typography_changes_nothing():
+    source, text = (
+        "Plato's school stood 2 km from New York on 4 July 1776.",
+        'Token "a" ends "in New York, 2 km off, on 4 July 1776", expecting "Rome".',
+    )
+    fancy = [
+        plain.replace(' "', " “").replace('"', "”").replace("'", "’").replace(" ", "\xa0")
+        for plain in (source, text)
+    ]
+    for claims in (check_claims(text, Source(source)), check_claims(fancy[1], Source(fancy[0]))):
+        assert [(claim["start"], claim["supported"]) for claim in claims] == [
+            (19, True),
+            (29, True),
+            (42, True),
+        ]
+
+
 def test_evidence_is_the_first_match_in_the_source():
     source = "Zoë’s ship sank. 1,200 sailors died, said Zoe."
     assert [
