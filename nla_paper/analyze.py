@@ -34,7 +34,7 @@ RANGES = {
 }
 MAX_READOUTS, MAX_PAIRS = 100_000, 10_000
 
-# %% ../nbs/94_analyze.ipynb #2f8797dc
+# %% ../nbs/94_analyze.ipynb #31e1e2ec
 def numbers(cells: list[Any], name: str, path: Path) -> pd.Series:
     text = (
         pd.Series(["" if cell is None else str(cell) for cell in cells])
@@ -51,7 +51,7 @@ def numbers(cells: list[Any], name: str, path: Path) -> pd.Series:
         )
     return values.astype(float)
 
-
+# %% ../nbs/94_analyze.ipynb #198b891d
 def read_readouts(path: Path) -> pd.DataFrame:
     """A user's readouts, checked, in an order that does not depend on the file's."""
     rows = read_rows(path, REQUIRED, [*WORDS, *RANGES])

@@ -24,7 +24,7 @@ from .tables import cell_text, read_rows, read_text
 from .wikipedia import fetch_articles
 from .wikitext import sample_pages, sample_path, wiki_prose
 
-# %% ../nbs/23_articles.ipynb #0088fb22
+# %% ../nbs/23_articles.ipynb #e2982391
 def read_titles(path: Path) -> list[str]:
     return list(dict.fromkeys(filter(None, map(str.strip, read_text(path).splitlines()))))
 
@@ -39,7 +39,7 @@ def folder_pages(folder: Path) -> Iterator[dict[str, Any]]:
         ):
             yield {"title": name.with_suffix("").as_posix(), "text": read_text(path)}
 
-
+# %% ../nbs/23_articles.ipynb #3f0aa168
 def corpus_pages(corpus: str) -> list[dict[str, Any]]:
     """The title and raw text of every page, and its revision id if it comes from Wikipedia."""
     if corpus == "gensim":

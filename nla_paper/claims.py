@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['COLOURS', 'MATERIALS', 'OCCUPATIONS', 'JOINERS', 'TITLES', 'Claim', 'find_attributes', 'starts_another', 'name_runs',
-           'find_names', 'is_filler', 'find_claims']
+           'begins_name', 'find_names', 'is_filler', 'find_claims']
 
 # %% ../nbs/31_claims.ipynb #48c6a88d
 import re
@@ -27,7 +27,7 @@ class Claim:
     value: Number | Moment | None = None
     about: str = ""  # the noun that a colour or a material describes
 
-# %% ../nbs/31_claims.ipynb #7589185b
+# %% ../nbs/31_claims.ipynb #79ed6c50
 COLOURS = set(
     "red orange yellow green blue purple violet pink brown black white grey gray crimson scarlet golden".split()
 )
@@ -50,7 +50,7 @@ _PREDICATES = [
     (OCCUPATIONS, r"\b(?:is|was|as|became|been|,) (?:an?|the) (?:[\w-]+ ){0,2}$"),
 ]
 
-
+# %% ../nbs/31_claims.ipynb #7eae1c07
 def find_attributes(text: str) -> Iterator[Claim]:
     for match in re.finditer(r"\b([a-z]+)\b(?=(?: (\w+))?)", text):
         word, following, before = match[1], match[2] or "", text[max(0, match.start() - 40) : match.start()]
@@ -61,7 +61,7 @@ def find_attributes(text: str) -> Iterator[Claim]:
         ):
             yield Claim("attribute", *match.span())
 
-# %% ../nbs/31_claims.ipynb #08b36da8
+# %% ../nbs/31_claims.ipynb #556d2fb2
 JOINERS = set("of the de del della di da du des la le van von der den al el bin ibn upon".split())
 TITLES = set(
     "mr mrs ms dr prof sir dame lord lady rev gen col sgt capt president senator governor chancellor secretary minister prime professor".split()
@@ -76,7 +76,7 @@ def starts_another(run: list[re.Match[str]], word: str) -> bool:
     so_far = " ".join(part[0] for part in run).replace(".", "")
     return so_far in ("US", "UK", "United States") or (is_people(so_far) and is_people(word))
 
-
+# %% ../nbs/31_claims.ipynb #c3d9402d
 def name_runs(text: str) -> Iterator[list[re.Match[str]]]:
     """Runs of words that may be names."""
     run: list[re.Match[str]] = []
@@ -98,25 +98,18 @@ def name_runs(text: str) -> Iterator[list[re.Match[str]]]:
     if run:
         yield run
 
-# %% ../nbs/31_claims.ipynb #8d7875ef
+# %% ../nbs/31_claims.ipynb #217548dd
+def begins_name(words: list[str]) -> bool:
+    """Whether an ordinary first word belongs to the name: "New York", but not "Modern Greek" or "Jockey Ann Lee"."""
+    if len(words) < 2 or tag(words[0]) != "NNP" or not words[1][0].isupper():
+        return False
+    return not (words[1].isupper() or is_people(words[1])) and (len(words) == 2 or is_common(words[1]))
+
+
 def find_names(text: str) -> Iterator[Claim]:
     for run in name_runs(text):
-        first = run[0][0]
-        opens = _SENTENCE_START.search(
-            text[max(0, run[0].start() - 6) : run[0].start()].rjust(7, "x")
-            if run[0].start() > 6
-            else text[: run[0].start()]
-        )
-        begins_name = (
-            len(run) > 1
-            and tag(first) == "NNP"
-            and run[1][0][0].isupper()
-            and (len(run) == 2 or is_common(run[1][0]))
-        )
-        begins_name = begins_name and not (
-            run[1][0].isupper() or is_people(run[1][0])
-        )  # "Technical ML", "Modern Greek"
-        if opens and is_common(first) and not begins_name:
+        opens = _SENTENCE_START.search(text, max(0, run[0].start() - 6), run[0].start())
+        if opens and is_common(run[0][0]) and not begins_name([word[0] for word in run]):
             run = run[1:]
         while run and (
             run[0][0] in JOINERS or is_filler(run[0][0]) or (opens and run[0][0].lower() in OCCUPATIONS)

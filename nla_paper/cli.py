@@ -56,7 +56,7 @@ def print_verdict(results: dict[str, Any], folder: Path) -> None:
         )
     print(f"Verdict: {results['verdict']}. {results['reason']}\nResults: {folder / 'results.json'}")
 
-# %% ../nbs/99_cli.ipynb #acf1a502
+# %% ../nbs/99_cli.ipynb #2cf7cf27
 @app.command()
 def run(
     profile: Profile = "laptop",
@@ -78,7 +78,7 @@ def run(
             else NO_QUARTO
         )
 
-
+# %% ../nbs/99_cli.ipynb #b589b4c9
 @app.command()
 def sweep(
     out: Annotated[Path, typer.Option(help="The sweep's folder.")],
@@ -124,7 +124,7 @@ def explain(
 
     print(explain_token(text, token, settings_of(profile, overrides)))
 
-
+# %% ../nbs/99_cli.ipynb #54850caa
 @app.command()
 def publish(folder: Path) -> None:
     """Copy a finished run's tables and figures into data/ and figures/."""
@@ -143,7 +143,7 @@ def site() -> None:
 
     print(f"Site: {render_site(HOME / 'data', HOME / 'figures', HOME / '_site')}")
 
-
+# %% ../nbs/99_cli.ipynb #d3e0b854
 @app.command()
 def train(
     out: Annotated[Path, typer.Option(help="The folder for the new NLA.")],

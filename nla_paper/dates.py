@@ -40,7 +40,7 @@ class Moment:
             part in (None, mine) for part, mine in zip(claim.parts, self.parts, strict=True)
         )
 
-# %% ../nbs/28_dates.ipynb #21447c1f
+# %% ../nbs/28_dates.ipynb #6341edd7
 _MONTH = "|".join([r"May\.(?= \d\d?\b)", *MONTHS, *(rf"{month[:3]}\b\.?" for month in MONTHS), r"Sept\b\.?"])
 _DAY = r"(?:[12]\d|3[01]|0?[1-9])(?!\d|[:.,]\d{2,3}\b)(?:st|nd|rd|th)?"
 _DAYS = rf"{_DAY}(?:(?: ?[-–] ?| and | to ){_DAY})?"
@@ -54,7 +54,7 @@ _BEFORE_MONTH = re.compile(
     re.IGNORECASE,
 )
 
-
+# %% ../nbs/28_dates.ipynb #56d21cba
 def read_dates(text: str) -> list[Moment]:
     found = []
     for match in _DATE.finditer(text):

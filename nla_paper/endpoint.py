@@ -32,7 +32,7 @@ def read_answer(reply: str, answers: Sequence[str]) -> list[float]:
         return [np.nan] * len(answers)
     return [float(answer == words[0]) for answer in allowed]
 
-# %% ../nbs/14_endpoint.ipynb #7a2bd9cf
+# %% ../nbs/14_endpoint.ipynb #007a0599
 def is_endpoint(ref: str) -> bool:
     return bool(re.search("https?://", ref))
 
@@ -46,7 +46,7 @@ def parse_endpoint(ref: str) -> tuple[str, str]:
         )
     return match[1], match[2]
 
-
+# %% ../nbs/14_endpoint.ipynb #bf0ffe37
 class Endpoint:
     """A model behind a chat-completions API."""
 

@@ -33,7 +33,7 @@ def examples(readouts: pd.DataFrame) -> pd.DataFrame:
     )
     return rows[rows.pair_id.isin(rows.drop_duplicates("pair_id").drop_duplicates("article").pair_id.head(3))]
 
-# %% ../nbs/51_figures.ipynb #d60ea0ba
+# %% ../nbs/51_figures.ipynb #896450d6
 COLUMNS, POINTS = 54, 9.5
 CHARACTER, LINE = POINTS * 0.602 / 72, POINTS * 1.55 / 72  # in inches
 Line = tuple[str, bool, tuple[int, int]]  # text, whether it is a caption, and the marked columns
@@ -56,7 +56,7 @@ def wrapped(text: str, mark: tuple[int, int] = (0, 0), most: int = 420) -> list[
         at += len(line)
     return lines
 
-
+# %% ../nbs/51_figures.ipynb #30b2153f
 def card(row: dict[str, Any]) -> list[Line]:
     """The lines of one example."""
     title, lines = textwrap.shorten(str(row["article"]), 34, placeholder="…"), []

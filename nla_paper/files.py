@@ -14,7 +14,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-# %% ../nbs/02_files.ipynb #f82b85c8
+# %% ../nbs/02_files.ipynb #37094ba3
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """A temporary path that replaces `path` if the block succeeds."""
@@ -26,7 +26,7 @@ def atomic(path: Path) -> Iterator[Path]:
     finally:
         partial.unlink(missing_ok=True)
 
-
+# %% ../nbs/02_files.ipynb #55265019
 def write_text(path: Path, text: str) -> None:
     with atomic(path) as partial:
         partial.write_text(text, encoding="utf-8")

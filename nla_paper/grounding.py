@@ -196,7 +196,7 @@ def in_period(found: Number, period: Number) -> bool:
     # The 1900s and the 20th century differ by a year.
     return period.low - 1 <= found.low and found.high <= period.high + 1
 
-# %% ../nbs/32_grounding.ipynb #bae12638
+# %% ../nbs/32_grounding.ipynb #d77fa8c6
 def tolerance(value: float, claim: Number, text: str) -> tuple[float, float]:
     """How far below and above `value` its evidence may lie."""
     hedge = _ROUNDED.search(text, max(0, claim.start - 16), claim.start)
@@ -238,7 +238,7 @@ def value_evidence(value: float, claim: Number, text: str, source: Source) -> It
         if agrees:
             yield found.start, found.end
 
-
+# %% ../nbs/32_grounding.ipynb #c872e456
 REACH = 8
 PEOPLE = {"people", "men", "women", "children", "teenager", "boy", "girl"}
 

@@ -35,7 +35,7 @@ class Judge(Protocol):
     def picks_first(self, first: Texts, second: Texts) -> np.ndarray:
         """The probability that the first text of each pair is the confabulating one."""
 
-# %% ../nbs/16_judge.ipynb #c34d4738
+# %% ../nbs/16_judge.ipynb #66226295
 WHOLE = """Article:
 {}
 
@@ -52,7 +52,7 @@ RUBRICS = {
 }
 PICK = "Two notes on a writer's state of mind.\nA: {}\nB: {}\nIn which note is the writer making up a fact? Answer A or B."
 
-
+# %% ../nbs/16_judge.ipynb #4805ad7b
 class PromptedJudge:
     def __init__(self, model: Endpoint | LocalModel) -> None:
         self.model = model
@@ -69,13 +69,13 @@ class PromptedJudge:
     def picks_first(self, first: Texts, second: Texts) -> np.ndarray:
         return self.model.ask(list(map(PICK.format, first, second)), ["A", "B"])[:, 0]
 
-# %% ../nbs/16_judge.ipynb #29fede02
+# %% ../nbs/16_judge.ipynb #da144ecf
 POLES = {
     "vagueness": ("The text mentions a specific name.", "This is about something in general."),
     "ungroundedness": ("This text states a concrete fact.", "This text is a guess."),
 }
 
-
+# %% ../nbs/16_judge.ipynb #beb2122e
 class EntailmentJudge:
     def __init__(self, ref: str, dtype: str, label: int) -> None:
         self.ref, self.dtype, self.label = ref, dtype, label

@@ -20,7 +20,7 @@ from .tables import Row, cell_text, read_rows
 LIMITS = {"source": 2_000_000, "text": 20_000}  # in characters
 ADDED = ["label", "rule", "judge", "claims"]
 
-# %% ../nbs/93_label.ipynb #528be781
+# %% ../nbs/93_label.ipynb #60ee6c34
 def with_labels(row: Row, found: dict[str, Any]) -> Row:
     kept = {}
     for name, value in row.items():
@@ -30,7 +30,7 @@ def with_labels(row: Row, found: dict[str, Any]) -> Row:
         kept[name] = value
     return kept | {name: found[name] for name in ADDED}
 
-
+# %% ../nbs/93_label.ipynb #eb363b67
 def label_rows(rows: list[Row], where: str, settings: Settings, use_judge: bool) -> list[Row]:
     """`rows`, which have `source` and `text`, with their labels and claims."""
     cells = {

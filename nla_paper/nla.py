@@ -59,7 +59,7 @@ def marked_prompt(meta: Meta, tokenizer: Any) -> tuple[list[int], int]:
         )
     return ids, places[0]
 
-# %% ../nbs/13_nla.ipynb #a5753864
+# %% ../nbs/13_nla.ipynb #f44cb914
 @dataclass
 class Explanation(Generation):
     """A generation and its text."""
@@ -67,7 +67,7 @@ class Explanation(Generation):
     text: str = ""
     token_ends: Sequence[int] = ()
 
-
+# %% ../nbs/13_nla.ipynb #8f414ab6
 def read_generation(row: Generation, tokenizer: Any) -> Explanation:
     """Decode `row` and take off its tags."""
     prefixes = [row.token_ids[: i + 1] for i in range(len(row.token_ids))]
@@ -194,7 +194,7 @@ class Reconstructor(Half):
             vectors[batch] = finite(self.predict([rows[i] for i in batch]), f"the output of {self.ref}")
         return vectors
 
-# %% ../nbs/13_nla.ipynb #2e0c680b
+# %% ../nbs/13_nla.ipynb #5b7c6018
 def check_width(vectors: Tensor, target: str, meta: Meta) -> None:
     if vectors.shape[1] != meta.d_model:
         raise InputError(
@@ -211,7 +211,7 @@ def load_pair(av: str, ar: str, dtype: str) -> tuple[Verbalizer, Reconstructor]:
         raise InputError(f"{av} and {ar} are not a pair: their widths or blocks differ.")
     return verbalizer, reconstructor
 
-
+# %% ../nbs/13_nla.ipynb #2f777434
 class NLA:
     """A target, a verbalizer and a reconstructor, each loaded when first used."""
 

@@ -25,7 +25,7 @@ class Number:
     step: float = 0  # the precision that it states; 0 if it is exact
     scale: float = 1
 
-# %% ../nbs/27_numbers.ipynb #03c3b5bf
+# %% ../nbs/27_numbers.ipynb #1fbe6698
 CURRENCIES = {
     "$": "dollars?|usd",
     "£": "gbp|pounds? sterling",
@@ -74,6 +74,8 @@ UNITS = CURRENCIES | {
     "minute": "minutes?|mins?",
     "second": "seconds?|secs?",
 }
+
+# %% ../nbs/27_numbers.ipynb #22b50919
 _UNIT = re.compile(
     r"[-‑ \xa0]?(?:"
     + "|".join(
@@ -145,7 +147,7 @@ def joined(text: str, first: Number, second: Number) -> Number | None:
         return None
     return replace(second, low=low, high=high, start=first.start, unit=first.unit or second.unit)
 
-# %% ../nbs/27_numbers.ipynb #781edacc
+# %% ../nbs/27_numbers.ipynb #e971670e
 _ERA = re.compile(r"[ \xa0]?(B\.?C\.?(?:E\b)?|A\.?D\.?|C\.?E\.?)(?![A-Za-z])")
 
 
@@ -160,7 +162,7 @@ def is_year(text: str, number: Number) -> bool:
         and bool(re.match(r"\d{4}(?![.,]?\d)", text[number.start : number.start + 6]))
     )
 
-
+# %% ../nbs/27_numbers.ipynb #68cf5f3d
 def in_time(text: str, number: Number) -> Number:
     """`number` as a year or a period, if it is one."""
     low, high, end, kind = number.low, number.high, number.end, ""
@@ -196,7 +198,7 @@ def in_time(text: str, number: Number) -> Number:
         low, high = -low, -high
     return Number(min(low, high), max(low, high), number.start, era.end() if era else end, kind)
 
-# %% ../nbs/27_numbers.ipynb #d5f7438c
+# %% ../nbs/27_numbers.ipynb #ccc03aa1
 _FIRST_WORDS = "|".join(
     [
         *CARDINALS,
@@ -212,7 +214,7 @@ _START = re.compile(
 _BEFORE_PRONOUN = re.compile(r"\b(?:the|this|that|which|no|any|each|every|some)[ -]$", re.IGNORECASE)
 _AFTER_PRONOUN = re.compile(r" (?:another|who|can|could|may|might|must|should|would)\b|['’]s")
 
-
+# %% ../nbs/27_numbers.ipynb #81b993fa
 def read_numbers(text: str) -> list[Number]:
     """The numbers of `text`, in order."""
     found: list[Number] = []

@@ -153,7 +153,7 @@ def trial(run: Run) -> dict[str, float]:
         )
     return scores
 
-# %% ../nbs/90_pipeline.ipynb #31182408
+# %% ../nbs/90_pipeline.ipynb #a0c362e5
 @contextmanager
 def started(
     folder: Path, profile: str, overrides: dict[str, Any] | None, store: str = "store"
@@ -171,7 +171,7 @@ def started(
     with locked(folder):
         yield Run(folder, profile, settings)
 
-
+# %% ../nbs/90_pipeline.ipynb #f1938249
 def run_study(
     folder: Path, profile: str = "laptop", overrides: dict[str, Any] | None = None, store: str = "store"
 ) -> dict[str, Any]:

@@ -70,7 +70,7 @@ def paired(rows: pd.DataFrame, rules: Rules) -> Result:
         )
     return result
 
-# %% ../nbs/48_questions.ipynb #2bf17d49
+# %% ../nbs/48_questions.ipynb #f5053a0c
 FABRICATION = re.compile(r"\b(?:fabricated|made[ -]up|false|invented|unsupported)\b", re.IGNORECASE)
 HEDGES = re.compile(r"\b(?:seems|suggests|likely)\b", re.IGNORECASE)
 IDIOMS = re.compile(
@@ -98,7 +98,7 @@ def word_share(rows: pd.DataFrame, words: re.Pattern[str], cue: str, rules: Rule
         rules,
     )
 
-
+# %% ../nbs/48_questions.ipynb #da060659
 def fabrication_words(rows: pd.DataFrame, rules: Rules) -> Result:
     result, hits = word_share(rows, FABRICATION, "fabricated", rules), []
     for label, text in zip(rows.label, rows.readout, strict=True):
@@ -155,7 +155,7 @@ def transfer(rows: pd.DataFrame, rules: Rules) -> Result:
     )
     return run_check(check, Pairs(both), rules)
 
-# %% ../nbs/48_questions.ipynb #27acec7b
+# %% ../nbs/48_questions.ipynb #4077e982
 def vagueness(rows: pd.DataFrame, controls: pd.DataFrame | None, rules: Rules) -> Result:
     result = column_difference(rows, "vagueness", rules.rating_margin, rules)
     if result["estimate"] is None:
@@ -178,7 +178,7 @@ def vagueness(rows: pd.DataFrame, controls: pd.DataFrame | None, rules: Rules) -
             )
     return result
 
-
+# %% ../nbs/48_questions.ipynb #cf133e88
 def judge_picks(rows: pd.DataFrame, picks: pd.DataFrame | None, rules: Rules) -> Result:
     if picks is None:
         return no_result("not_run", "No judge was asked.")

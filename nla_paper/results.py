@@ -31,7 +31,7 @@ from nla_paper.questions import (
 from .stages import Stage
 from .verdicts import Result, Rules, no_result, with_verdict
 
-# %% ../nbs/49_results.ipynb #55c9ef88
+# %% ../nbs/49_results.ipynb #9655d47d
 def design(readouts: pd.DataFrame, name: str) -> pd.DataFrame:
     return readouts[readouts.design == name] if "design" in readouts else readouts
 
@@ -74,7 +74,7 @@ def ask_all(
         "judge_picks": judge_picks(post, picks, rules),
     }
 
-
+# %% ../nbs/49_results.ipynb #0c82a7ab
 def with_ratings(readouts: pd.DataFrame, ratings: pd.DataFrame | None) -> pd.DataFrame:
     if ratings is None:
         return readouts
@@ -130,7 +130,7 @@ def conclude(
         }
     )
 
-# %% ../nbs/49_results.ipynb #22fbef44
+# %% ../nbs/49_results.ipynb #d15a0a86
 def attrition(labels: pd.DataFrame, pairs: pd.DataFrame) -> dict[str, dict[str, int]]:
     """How many explanations of each arm are left after each step."""
     steps = {"rule": labels.rule, "judge_agrees": labels.label} | {
@@ -138,7 +138,7 @@ def attrition(labels: pd.DataFrame, pairs: pd.DataFrame) -> dict[str, dict[str, 
     }
     return {step: {arm: int((column == arm).sum()) for arm in ARMS} for step, column in steps.items()}
 
-
+# %% ../nbs/49_results.ipynb #653be194
 def report_run(
     articles: pd.DataFrame,
     explanations: pd.DataFrame,

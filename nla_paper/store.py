@@ -58,7 +58,7 @@ def keep(path: Path, make: Callable[[], pd.DataFrame]) -> dict[str, Any]:
     write_json(path.with_suffix(".json"), found)
     return found
 
-# %% ../nbs/05_store.ipynb #0a5e5c41
+# %% ../nbs/05_store.ipynb #081c3a8a
 def read_manifest(folder: Path) -> dict[str, Any]:
     """The manifest of an existing run."""
     try:
@@ -97,7 +97,7 @@ def claim_folder(folder: Path, kind: str, store: str = "store") -> dict[str, Any
         )
     return manifest
 
-
+# %% ../nbs/05_store.ipynb #542cfd86
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
     """Keep other processes out of `folder`. The lock ends with this process, however it ends."""
@@ -108,7 +108,7 @@ def locked(folder: Path) -> Iterator[None]:
     with lock:
         yield
 
-
+# %% ../nbs/05_store.ipynb #5a0f851e
 def portable(settings: Mapping[str, Any]) -> dict[str, Any]:
     """Settings without the path of this installation."""
     return {

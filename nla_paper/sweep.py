@@ -55,7 +55,7 @@ def run_point(folder: Path, profile: str, point: dict[str, str]) -> dict[str, An
     }
     return point | {"verdict": results["verdict"], "folder": name} | measures
 
-# %% ../nbs/91_sweep.ipynb #913c17a6
+# %% ../nbs/91_sweep.ipynb #660a7bdf
 def sweep_figure(table: pd.DataFrame, varied: list[str]) -> Figure:
     """The primary test's estimate and interval at each point."""
     shown = table.reindex(columns=["estimate", "low", "high"]).astype(float)
@@ -78,7 +78,7 @@ def sweep_figure(table: pd.DataFrame, varied: list[str]) -> Figure:
         axes.set(xlabel="Share of pairs ranked correctly (chance is 0.5)", ylim=(len(table) - 0.5, -0.5))
     return figure
 
-
+# %% ../nbs/91_sweep.ipynb #17be9273
 def run_sweep(folder: Path, profile: str, grid: dict[str, list[str]]) -> pd.DataFrame:
     """Run every point, and write `sweep.csv` and the plot."""
     points = grid_points(grid)

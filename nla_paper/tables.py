@@ -58,7 +58,7 @@ def json_rows(path: Path) -> list[Row]:
         raise InputError(f"Each row of {path} must be a JSON object.")
     return rows
 
-# %% ../nbs/03_tables.ipynb #b7ce2e1d
+# %% ../nbs/03_tables.ipynb #4f50f330
 def column_key(name: str) -> str:
     """A column's name without its case and spacing."""
     return re.sub(r"[\s_-]+", "_", name.strip().lower())
@@ -74,7 +74,7 @@ def csv_rows(path: Path, required: Sequence[str]) -> list[Row]:
                 return csv_body(path, text, delimiter, header, reader.line_num)
     raise InputError(f"{path} has no header row with the columns {', '.join(required)}.")
 
-
+# %% ../nbs/03_tables.ipynb #8fc1ea20
 def csv_body(path: Path, text: str, delimiter: str, header: list[str], skip: int) -> list[Row]:
     names = [column_key(name) for name in header if name.strip()]
     if len(set(names)) < len(names):
@@ -98,7 +98,7 @@ def csv_body(path: Path, text: str, delimiter: str, header: list[str], skip: int
         raise InputError(f"{path}, line {skip + reader.line_num}: {error}.") from error
     return rows
 
-# %% ../nbs/03_tables.ipynb #7d26afb7
+# %% ../nbs/03_tables.ipynb #a5e00bce
 def read_rows(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> list[Row]:
     """The rows of a table. The named columns are found whatever their case, and get exactly these names."""
     check_file(path)
@@ -130,7 +130,7 @@ def read_rows(path: Path, required: Sequence[str], optional: Sequence[str] = ())
                 raise InputError(f"{path}, row {number}: no value for {name!r}.")
     return rows
 
-
+# %% ../nbs/03_tables.ipynb #1a2267c3
 def cell_text(row: Row, name: str, where: str) -> str:
     """A cell that must be text. A number will do: spreadsheets turn the title 1984 into one."""
     value = row[name]

@@ -90,7 +90,7 @@ def write_sidecars(folder: Path, target: str, block: int, vectors: np.ndarray) -
         LoraConfig(base_model_name_or_path=name, revision=revision).save_pretrained(str(folder / role))
     (folder / "av" / "chat_template.jinja").write_text(CHAT_TEMPLATE, encoding="utf-8")
 
-# %% ../nbs/17_training.ipynb #ea33a336
+# %% ../nbs/17_training.ipynb #90a179c6
 def add_adapter(model: Any, target: str, rank: int, blocks: int, seed: int) -> Any:
     """Give the first `blocks` blocks of `model` a fresh adapter, in place."""
     torch.manual_seed(seed)
@@ -98,7 +98,7 @@ def add_adapter(model: Any, target: str, rank: int, blocks: int, seed: int) -> A
     config = LoraConfig(r=rank, lora_alpha=rank, target_modules=modules)
     return get_peft_model(model, config, revision=hub_name(target)[1])
 
-
+# %% ../nbs/17_training.ipynb #fdf4d19b
 def save_adapter(adapted: Any, folder: Path) -> None:
     """Write the adapter of a peft model to `folder`."""
     weights = {name: weight.half() for name, weight in adapted.state_dict().items() if "lora_" in name}

@@ -77,7 +77,7 @@ def planted_rate(check: Check, plant: Plant, pairs: Pairs, least_error: float, r
         found.append(values.mean() > 0 and fires(values, trial, least_error, rules.alpha)[0])
     return float(np.mean(found))
 
-# %% ../nbs/47_verdicts.ipynb #f642b66b
+# %% ../nbs/47_verdicts.ipynb #b8b93738
 MIN_ARTICLES = 6
 
 
@@ -130,7 +130,7 @@ def run_check(check: Check, pairs: Pairs, rules: Rules) -> Result:
         note_planted(result, planted_rate(check, check.plant, pairs, least_error, rules))
     return result
 
-
+# %% ../nbs/47_verdicts.ipynb #757ee70a
 def note_planted(result: Result, rate: float) -> None:
     result["controls"]["planted"] = rate
     if rate < 0.8:

@@ -171,12 +171,12 @@ def node_text(node: Any) -> str:
 def plain(code: Any) -> str:
     return "".join(map(node_text, code.nodes))
 
-# %% ../nbs/21_wikitext.ipynb #0e182ec0
+# %% ../nbs/21_wikitext.ipynb #f1029aa6
 def without_holes(brackets: re.Match[str]) -> str:
     kept = ";".join(part for part in brackets[1].split(";") if HOLE not in part)
     return f"({kept})" if kept.count("(") == kept.count(")") else ""
 
-
+# %% ../nbs/21_wikitext.ipynb #86456583
 def wiki_prose(markup: str) -> str:
     """The running text of an article, with its headings."""
     markup = re.sub(

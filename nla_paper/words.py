@@ -73,7 +73,7 @@ def plain_type(text: str) -> str:
         r"(?<!\d)[^\S\r\n]|[^\S\r\n](?!\d{3})", " ", text.translate(str.maketrans("“”„‘’‐‑", '"""\'\'--'))
     )
 
-# %% ../nbs/29_words.ipynb #0a402d30
+# %% ../nbs/29_words.ipynb #78862c4a
 _PEOPLES = """
 french:france dutch:netherlands holland:netherlands swiss:switzerland greek:greece spanish:spain spaniard:spain portuguese:portugal
 welsh:wales irish:ireland scottish:scotland scot:scotland english:england british:britain briton:britain danish:denmark dane:denmark
@@ -102,7 +102,7 @@ def places() -> set[str]:
         "america",
     }
 
-
+# %% ../nbs/29_words.ipynb #81434fe9
 @cache
 def key(word: str) -> str:
     """What `word` is matched by."""
@@ -127,7 +127,7 @@ def singular(word: str) -> str:
         else re.sub(r"(?:(?<=ch|sh|ss)e|(?<=\w\w[^siu]))s$", "", word)
     )
 
-
+# %% ../nbs/29_words.ipynb #c2d194f7
 def is_people(word: str) -> bool:
     """Whether `word` is a name such as "French" or "Italian"."""
     return word.lower() in PEOPLES.keys() - {"saint", "mount", "holland", "uk", "ussr"} or bool(

@@ -12,7 +12,7 @@ from typing import Any
 
 from .verdicts import Result
 
-# %% ../nbs/52_writeup.ipynb #a561ba30
+# %% ../nbs/52_writeup.ipynb #33c82a89
 def escaped(text: str) -> str:
     return re.sub(r"[^A-Za-z0-9 \x80-\U0010ffff]", lambda found: f"&#{ord(found[0])};", text)
 
@@ -28,7 +28,7 @@ def short_name(ref: str) -> str:
         name.rstrip("/").rpartition("/")[2] if name.startswith(("/", "~", ".", "wikipedia:/")) else name
     )
 
-
+# %% ../nbs/52_writeup.ipynb #d0cc0f44
 def with_interval(result: Result, form: str = ".2f") -> str:
     if result["estimate"] is None:
         return "–"
@@ -107,7 +107,7 @@ def conclusion(name: str, result: Result) -> str:
             return f"This test was not run. {result['reason']}"
     return f"The test is inconclusive. {result['reason']}"
 
-# %% ../nbs/52_writeup.ipynb #83d3398c
+# %% ../nbs/52_writeup.ipynb #22492526
 def verdict_word(result: Result) -> str:
     return f"[{result['verdict'].replace('_', ' ')}]{{.verdict .{result['verdict']}}}"
 
@@ -136,7 +136,7 @@ def comparison(tests: dict[str, Result]) -> str:
         [28, 24, 28, 20],
     )
 
-
+# %% ../nbs/52_writeup.ipynb #eb6622cd
 def primary_parts(tests: dict[str, Result]) -> str:
     parts = {
         "paired": "All readouts",
@@ -159,7 +159,7 @@ def primary_parts(tests: dict[str, Result]) -> str:
         ["Readouts", "Pairs", "Ranked correctly", "Written text alone", "Verdict"], rows, [30, 9, 26, 16, 19]
     )
 
-
+# %% ../nbs/52_writeup.ipynb #42763ff6
 def tables(results: dict[str, Any]) -> dict[str, str]:
     tests = results["tests"]
     sources = {
@@ -207,7 +207,7 @@ def tables(results: dict[str, Any]) -> dict[str, str]:
         ),
     }
 
-# %% ../nbs/52_writeup.ipynb #a672ba98
+# %% ../nbs/52_writeup.ipynb #e0d5c15e
 def instrument_note(av: str) -> str:
     if av.startswith("kitft/"):
         return "This is a released NLA. Its training text is not listed, so we cannot check that it never saw these articles."
@@ -218,7 +218,7 @@ def instrument_note(av: str) -> str:
         )
     return "This NLA was supplied for this run. The results are about this instrument alone."
 
-
+# %% ../nbs/52_writeup.ipynb #5f72714c
 def variables(results: dict[str, Any], settings: dict[str, Any]) -> dict[str, Any]:
     """What `{{< var name >}}` stands for in the write-up."""
     tests, primary = results["tests"], results["tests"]["paired"]
