@@ -33,7 +33,7 @@ def examples(readouts: pd.DataFrame) -> pd.DataFrame:
     )
     return rows[rows.pair_id.isin(rows.drop_duplicates("pair_id").drop_duplicates("article").pair_id.head(3))]
 
-# %% ../nbs/51_figures.ipynb #896450d6
+# %% ../nbs/51_figures.ipynb #e1e3dcf7
 COLUMNS, POINTS = 54, 9.5
 CHARACTER, LINE = POINTS * 0.602 / 72, POINTS * 1.55 / 72  # in inches
 Line = tuple[str, bool, tuple[int, int]]  # text, whether it is a caption, and the marked columns
@@ -41,6 +41,7 @@ Line = tuple[str, bool, tuple[int, int]]  # text, whether it is a caption, and t
 
 def wrapped(text: str, mark: tuple[int, int] = (0, 0), most: int = 420) -> list[Line]:
     text = re.sub(r"[\s\x00-\x1f]", " ", text)
+    text = re.sub(r'(?<= ") ', "\xa0", text)  # a quoted token's own space is no place to break a line
     first = max(0, min(mark[0] - most // 2, len(text) - most))
     shown = "…" * bool(first) + text[first : first + most] + "…" * (first + most < len(text))
     lines, at = [], first - bool(first)
@@ -56,14 +57,14 @@ def wrapped(text: str, mark: tuple[int, int] = (0, 0), most: int = 420) -> list[
         at += len(line)
     return lines
 
-# %% ../nbs/51_figures.ipynb #30b2153f
+# %% ../nbs/51_figures.ipynb #bb7e2c82
 def card(row: dict[str, Any]) -> list[Line]:
     """The lines of one example."""
-    title, lines = textwrap.shorten(str(row["article"]), 34, placeholder="…"), []
+    title, lines = textwrap.shorten(str(row["article"]), 30, placeholder="…"), []
     if "claim_start" in row:
         claim = row["claim_start"], row["claim_start"] + len(row["claim"])
         lines += [
-            (f"The verbalizer, explaining a token of “{title}”", True, (0, 0)),
+            (f"The verbalizer, on a token of the article “{title}”", True, (0, 0)),
             *wrapped(row["explanation"], claim, 260),
         ]
     caption = (

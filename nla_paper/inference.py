@@ -15,7 +15,7 @@ from scipy import sparse, stats
 
 ARMS = ["confabulated", "faithful"]
 
-# %% ../nbs/45_inference.ipynb #dd92318e
+# %% ../nbs/45_inference.ipynb #87bd04db
 class Pairs:
     """Rows with `article`, `pair_id` and `label`. Pairs that lack a member are left out."""
 
@@ -43,9 +43,10 @@ class Pairs:
         """A matrix that turns values of rows into each pair's confabulated mean minus its faithful mean."""
         return self.average[0::2] - self.average[1::2]
 
-    def shuffles(self, count: int, rng: np.random.Generator) -> np.ndarray:
-        """Random swaps of labels within pairs, as ±1: [pairs, count]. A cluster swaps together."""
-        return rng.choice([1.0, -1.0], (self.cluster.max() + 1, count))[self.cluster]
+    def shuffles(self, count: int, rng: np.random.Generator, together: bool = True) -> np.ndarray:
+        """Random swaps of labels within pairs, as ±1: [pairs, count]. Usually a cluster swaps `together`."""
+        groups = self.cluster if together else np.arange(self.count)
+        return rng.choice([1.0, -1.0], (groups.max() + 1, count))[groups]
 
     def swapped(self, signs: np.ndarray) -> pd.DataFrame:
         """The rows, with the labels exchanged in the pairs whose sign is -1."""

@@ -72,7 +72,7 @@ _DIGITS = re.compile(
     r"(?P<ordinal>(?:st|nd|rd|th)\b)?"
 )
 
-# %% ../nbs/26_numerals.ipynb #007cd107
+# %% ../nbs/26_numerals.ipynb #ba22eb78
 def is_fraction(top: int, bottom: int) -> bool:
     """7/8 and 1/40 are fractions, and 12/13 is more likely two years."""
     return 2 <= bottom <= 8 or 0 < top < bottom - 1
@@ -89,7 +89,7 @@ def read_digits(text: str, at: int) -> Numeral | None:
     power = int(unicodedata.normalize("NFKC", match["power"] or match["raised"] or "0").replace("−", "-"))
     place = -len(digits.partition(".")[2]) if "." in digits else len(digits) - len(digits.rstrip("0") or "0")
     value = float(Decimal(digits).scaleb(power))
-    if match["exponent"] and 0 < value <= 100:
+    if match["exponent"] and 0 < value <= 1000:
         return Numeral(value ** int(match["exponent"].replace("−", "-")), match.end(), step=0)
     return Numeral(value, match.end(), 10.0 ** (place + power), ordinal=bool(match["ordinal"]))
 

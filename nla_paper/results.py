@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['STAGE', 'design', 'ask_all', 'with_ratings', 'conclude', 'attrition', 'report_run']
 
-# %% ../nbs/49_results.ipynb #eacffb00
+# %% ../nbs/49_results.ipynb #aedae8c1
 import json
 from typing import Any
 
@@ -21,6 +21,7 @@ from nla_paper.questions import (
     fabrication_words,
     hedges,
     judge_picks,
+    other_folds,
     paired,
     style,
     topic,
@@ -31,7 +32,7 @@ from nla_paper.questions import (
 from .stages import Stage
 from .verdicts import Result, Rules, no_result, with_verdict
 
-# %% ../nbs/49_results.ipynb #9655d47d
+# %% ../nbs/49_results.ipynb #e91d1d5c
 def design(readouts: pd.DataFrame, name: str) -> pd.DataFrame:
     return readouts[readouts.design == name] if "design" in readouts else readouts
 
@@ -50,6 +51,8 @@ def ask_all(
         "paired_no_lucky": ("lucky", lambda: ~within.lucky.astype(bool)),
     }
     tests = {"paired": paired(within, rules)}
+    if tests["paired"]["estimate"] is not None:
+        tests["paired"]["other_folds"] = other_folds(within, rules)
     for name, (column, keep) in parts.items():
         tests[name] = (
             paired(within[keep()], rules)

@@ -90,13 +90,13 @@ def apply_rule(sources: Sequence[str], texts: Sequence[str], truncated: Sequence
     claims = [found[row] for row in range(len(texts))]
     return pd.DataFrame({"claims": claims, "rule": list(map(rule_label, claims))})
 
-# %% ../nbs/33_rule.ipynb #2cc5d4b6
+# %% ../nbs/33_rule.ipynb #dcc5f99c
 def random_number_rate(text: str, seed: int, draws: int = 50) -> float:
     """How often `text` supports a random number put in the place of one of its own."""
     rng, source = np.random.default_rng(seed), Source(text)
     slots = [
         found
-        for found in re.finditer(r"(?<![\w.,:])\d[\d,]*(?![\w.:])", text)
+        for found in re.finditer(r"(?<![\w.,:^])\d[\d,]*(?![\w.:])", text)
         if not re.fullmatch(r"(1\d|20)\d\d,?", found[0])
     ]
     grounded = 0

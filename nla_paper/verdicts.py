@@ -21,7 +21,7 @@ from .inference import Pairs, estimate, freedom, standard_error
 Result = dict[str, Any]
 Plant = Callable[[pd.DataFrame, np.ndarray], pd.DataFrame]
 
-# %% ../nbs/47_verdicts.ipynb #2316a418
+# %% ../nbs/47_verdicts.ipynb #b7785fb0
 @dataclass(frozen=True)
 class Rules:
     """The settings that the tests use."""
@@ -48,8 +48,11 @@ class Check:
     chance: float = 0.0  # added to the measure for display
     one_way: bool = False  # only a value above chance is a signal
     mutual_folds: bool = False  # its folds train each other, so the shuffles must widen its interval
+    about_articles: bool = (
+        False  # swapping an article's pairs together would keep the very effect that it tests
+    )
 
-# %% ../nbs/47_verdicts.ipynb #332cdbff
+# %% ../nbs/47_verdicts.ipynb #20707156
 def add_words(column: str, words: str) -> Plant:
     return lambda rows, chosen: rows.assign(
         **{column: rows[column].where(~chosen, rows[column] + f" {words}")}
@@ -69,7 +72,7 @@ def fires(values: np.ndarray, pairs: Pairs, least_error: float, alpha: float) ->
 def planted_rate(check: Check, plant: Plant, pairs: Pairs, least_error: float, rules: Rules) -> float:
     """How often, in ten trials, the test finds a planted cue."""
     rng, found = np.random.default_rng([rules.seed, 1]), []
-    for signs in pairs.shuffles(10, rng).T:
+    for signs in pairs.shuffles(10, rng, not check.about_articles).T:
         rows = pairs.swapped(signs)
         cued = rng.permutation(pairs.count) < rules.planted_share * pairs.count
         trial = Pairs(plant(rows, cued[pairs.pair] & (rows.label == "confabulated").to_numpy()))
@@ -77,7 +80,7 @@ def planted_rate(check: Check, plant: Plant, pairs: Pairs, least_error: float, r
         found.append(values.mean() > 0 and fires(values, trial, least_error, rules.alpha)[0])
     return float(np.mean(found))
 
-# %% ../nbs/47_verdicts.ipynb #b8b93738
+# %% ../nbs/47_verdicts.ipynb #e224ee52
 MIN_ARTICLES = 6
 
 
@@ -91,10 +94,8 @@ def run_check(check: Check, pairs: Pairs, rules: Rules) -> Result:
         return no_result(
             "inconclusive", f"There are too few pairs: {pairs.count}, where {rules.min_pairs} are needed."
         )
-    shuffles = pairs.shuffles(
-        min(rules.permutations, 499) if check.mutual_folds else rules.permutations,
-        np.random.default_rng(rules.seed),
-    )
+    count = min(rules.permutations, 499) if check.mutual_folds else rules.permutations
+    shuffles = pairs.shuffles(count, np.random.default_rng(rules.seed), not check.about_articles)
     values = check.measure(pairs, np.c_[np.ones(pairs.count), shuffles])
     found, null = estimate(values[:, 0], pairs), values[:, 1:].mean(0)
     least_error = float(null.std()) if check.mutual_folds else 0.0
@@ -130,13 +131,13 @@ def run_check(check: Check, pairs: Pairs, rules: Rules) -> Result:
         note_planted(result, planted_rate(check, check.plant, pairs, least_error, rules))
     return result
 
-# %% ../nbs/47_verdicts.ipynb #757ee70a
+# %% ../nbs/47_verdicts.ipynb #e748e24a
 def note_planted(result: Result, rate: float) -> None:
     result["controls"]["planted"] = rate
     if rate < 0.8:
-        result["blind"] = "The test misses a planted cue."
+        result["blind"] = "Even a planted cue goes unnoticed."
 
-# %% ../nbs/47_verdicts.ipynb #6546df72
+# %% ../nbs/47_verdicts.ipynb #1d31122c
 def with_verdict(result: Result, alpha: float) -> Result:
     """`result` with its `verdict` and `reason`."""
     if "verdict" in result:
@@ -144,16 +145,20 @@ def with_verdict(result: Result, alpha: float) -> Result:
     result = dict(result)
     fault, blind, one_way = result.pop("fault", None), result.pop("blind", None), result.pop("one_way")
     (low, high), chance = result["ci"], result["chance"]
+    apart = low > chance or (high < chance and not one_way)
     if fault:
         verdict, reason = "inconclusive", fault
-    elif result["p_holm" if "p_holm" in result else "p"] <= alpha and (
-        low > chance or (high < chance and not one_way)
-    ):
+    elif apart and result["p_holm" if "p_holm" in result else "p"] <= alpha:
         verdict, reason = "signal", "The result differs from chance."
     elif blind:
         verdict, reason = "inconclusive", blind
     elif result["equivalence_bound"] < result["margin"]:
         verdict, reason = "no_signal", f"Any effect lies within the margin of ±{result['margin']:g}."
+    elif apart and result["p"] <= alpha:
+        verdict, reason = (
+            "inconclusive",
+            "The result differs from chance, but not once the number of tests is allowed for.",
+        )
     else:
         verdict, reason = (
             "inconclusive",
