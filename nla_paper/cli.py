@@ -29,9 +29,9 @@ Overrides = Annotated[
 ]
 NoJudge = Annotated[bool, typer.Option("--no-judge", help="Load no model.")]
 
-# %% ../nbs/99_cli.ipynb #8dba2254
+# %% ../nbs/99_cli.ipynb #a73705a0
 def parse(overrides: list[str] | None) -> dict[str, str]:
-    found = {}
+    found: dict[str, str] = {}
     for item in overrides or []:
         name, equals, value = item.partition("=")
         if not equals:
