@@ -12,9 +12,10 @@ from typing import Any
 
 from .verdicts import Result
 
-# %% ../nbs/52_writeup.ipynb #33c82a89
+# %% ../nbs/52_writeup.ipynb #cd45d481
 def escaped(text: str) -> str:
-    return re.sub(r"[^A-Za-z0-9 \x80-\U0010ffff]", lambda found: f"&#{ord(found[0])};", text)
+    references = re.sub(r"[^A-Za-z0-9 ]", lambda found: f"&#{ord(found[0])};", text)
+    return f"`{references}`{{=html}}"
 
 
 def shown(value: float | None, form: str = ".2f") -> str:
@@ -47,10 +48,10 @@ def table(header: list[str], rows: list[list[str]], widths: list[int]) -> str:
     lines = [header, [":" + "-" * width for width in widths], *rows]
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
-# %% ../nbs/52_writeup.ipynb #fada8ceb
+# %% ../nbs/52_writeup.ipynb #0ef52ac5
 SAYS = {
     "paired": (
-        "The readouts tell the two arms apart better than chance.",
+        "The readouts tell confabulated explanations from faithful ones better than chance.",
         "The readouts carry no sign of confabulation as large as our margin.",
     ),
     "fabrication_words": (
