@@ -51,7 +51,7 @@ def numbers(cells: list[Any], name: str, path: Path) -> pd.Series:
         )
     return values.astype(float)
 
-# %% ../nbs/94_analyze.ipynb #198b891d
+# %% ../nbs/94_analyze.ipynb #9046fe47
 def read_readouts(path: Path) -> pd.DataFrame:
     """A user's readouts, checked, in an order that does not depend on the file's."""
     rows = read_rows(path, REQUIRED, [*WORDS, *RANGES])
@@ -67,6 +67,11 @@ def read_readouts(path: Path) -> pd.DataFrame:
             for name in REQUIRED + [name for name in WORDS if name in present]
         }
     )
+    table = table.apply(lambda column: column.str.normalize("NFC"))
+    for name in ("article", "explanation_id", "pair_id"):
+        table[name] = table[name].str.replace(
+            r"^(\d+)[.,]0$", r"\1", regex=True
+        )  # some exports write 7 as 7.0
     table["label"] = table.label.str.lower()
     table = table.assign(
         **{name: numbers([row.get(name) for row in rows], name, path) for name in RANGES if name in present}
