@@ -33,7 +33,7 @@ def is_fragment(claim: Claim, text: str, source: Source) -> bool:
 def is_known(word: str) -> bool:
     return len(word) >= 4 and (word.isdigit() or bool(tag(word)))
 
-# %% ../nbs/33_rule.ipynb #73dfe5fb
+# %% ../nbs/33_rule.ipynb #71d11cf0
 def is_weak_match(claim: Claim, text: str, source: Source) -> bool:
     word = text[claim.start : claim.end]
     if (
@@ -47,7 +47,9 @@ def is_weak_match(claim: Claim, text: str, source: Source) -> bool:
     if not is_common(word):
         return bool(places) and not alone
     inside_a_sentence = [
-        place for place in alone if re.search(r"[\w,] $", source.text[: source.starts[place]][-2:])
+        place
+        for place in alone
+        if re.search(r"[\w,] $", source.text[max(0, source.starts[place] - 2) : source.starts[place]])
     ]
     return len(inside_a_sentence) <= sum(source.words[place][0].islower() for place in places)
 
