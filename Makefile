@@ -5,7 +5,7 @@ QUARTO_VERSION := 1.9.38
 CONDA := $(firstword $(foreach client,micromamba mamba conda,$(shell command -v $(client))))
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: paper site lab test lint export setup
+.PHONY: paper site lab test stress bench bench-gpu lint export setup
 
 paper: setup
 	$(BIN)/nla-paper run
@@ -19,6 +19,22 @@ lab: .venv/installed
 test: setup lint
 	$(BIN)/nbdev-test --n-workers 2
 	$(BIN)/pytest
+
+# Ten kills of one run, and installing from a wheel and from git.
+stress: setup
+	$(BIN)/pytest -m slow
+
+# With `pip install '.[bench]'`, the first of these times llama.cpp too. The allocator is set as in a run.
+bench: export MALLOC_MMAP_THRESHOLD_ := 268435456
+bench: export MALLOC_TRIM_THRESHOLD_ := 1073741824
+bench: .venv/installed
+	$(BIN)/python measure/decoders.py
+	rm -rf runs/bench
+	$(BIN)/python measure/stages.py study runs/bench
+	$(BIN)/python measure/stages.py growth runs/bench
+
+bench-gpu: .venv/installed
+	$(BIN)/python measure/qwen_shape.py
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -27,7 +27,7 @@ def draw_positions(
     usable = [at for at in range(first, len(ids)) if ids[at] not in special]
     return np.random.default_rng([seed, int(digest(title), 16)]).permutation(np.array(usable, int))
 
-# %% ../nbs/24_activations.ipynb #876c003e
+# %% ../nbs/24_activations.ipynb #091509cd
 def capture(
     articles: pd.DataFrame,
     *,
@@ -74,9 +74,10 @@ def capture(
             .assign(vector=vectors)
         )
 
-    table = rows.drop(columns="token_ids").merge(
-        chunks(by_article, 8, read_articles), on=["article", "position"]
-    )
+    with model:
+        table = rows.drop(columns="token_ids").merge(
+            chunks(by_article, 8, read_articles), on=["article", "position"]
+        )
     return table.reset_index(names="explanation_id")
 
 

@@ -5,20 +5,20 @@
 # %% auto #0
 __all__ = ['write_sample', 'read_gold', 'score_run', 'shown_share']
 
-# %% ../nbs/95_adjudicate.ipynb #2d67c177
+# %% ../nbs/95_adjudicate.ipynb #a2b38561
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from .errors import InputError
-from .files import atomic, write_text
+from .files import write_text
 from .gold import gold_sample, gold_scores, with_gold
 from .leaks import ablation
 from .store import read_table
-from .tables import cell_text, read_rows
+from .tables import cell_text, read_rows, write_csv
 
-# %% ../nbs/95_adjudicate.ipynb #f09c492f
+# %% ../nbs/95_adjudicate.ipynb #c753c6cb
 def write_sample(folder: Path, out: Path, size: int, seed: int) -> Path:
     """Write the sample to `out`. Returns the folder of its articles."""
     texts = out.with_name(f"{out.stem}_articles")
@@ -30,10 +30,7 @@ def write_sample(folder: Path, out: Path, size: int, seed: int) -> Path:
         if title in set(sample.article):
             write_text(texts / files[title], f"{title}\n\n{text}\n")
     sample.insert(2, "file", sample.article.map(files))
-    for column in ("article", "text"):
-        sample[column] = sample[column].str.replace(r"^(\s*[=+\-@])", r"'\1", regex=True)
-    with atomic(out) as partial:
-        sample.to_csv(partial, index=False, encoding="utf-8-sig")
+    write_csv(out, sample)
     return texts
 
 # %% ../nbs/95_adjudicate.ipynb #990e8a82

@@ -101,7 +101,7 @@ def check_pairs(table: pd.DataFrame, path: Path) -> None:
     if len(members) > MAX_PAIRS:
         raise InputError(f"{path} has {len(members):,} pairs, and the limit is {MAX_PAIRS:,}.")
 
-# %% ../nbs/94_analyze.ipynb #4859bf67
+# %% ../nbs/94_analyze.ipynb #fd324224
 def analyze_file(path: Path, out: Path, settings: Settings, use_judge: bool) -> dict[str, Any]:
     """Test the readouts in `path`, and write tables, results and figures to `out`."""
     tables = {"readouts": (readouts := read_readouts(path))}
@@ -127,7 +127,7 @@ def analyze_file(path: Path, out: Path, settings: Settings, use_judge: bool) -> 
         for name, table in tables.items():
             with atomic(out / f"{name}.parquet") as partial:
                 table.to_parquet(partial, index=False)
-        draw_figures(out / "figures", readouts, tables.get("ratings"), settings.rubric)
+        draw_figures(out / "figures", readouts, tables.get("ratings"), results, settings.rubric)
         used = vars(rules) | ({"judge": settings.judge, "rubric": settings.rubric} if use_judge else {})
         write_json(out / "manifest.json", manifest | {"input": hash_path(path), "settings": portable(used)})
         write_json(out / "results.json", results)

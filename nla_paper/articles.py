@@ -94,11 +94,11 @@ def article_table(articles: list[dict[str, Any]], corpus: str) -> pd.DataFrame:
         )
     return pd.DataFrame(articles).astype({"revision": "Int64"})
 
-# %% ../nbs/23_articles.ipynb #912eb82c
+# %% ../nbs/23_articles.ipynb #e918b40f
 def trained_titles(av: str) -> list[str]:
     """The titles that verbalizer `av` was trained on, if it says."""
     path = Path(av) / "titles.txt"
-    return [title.casefold() for title in read_titles(path)] if path.exists() else []
+    return read_titles(path) if path.exists() else []
 
 
 def load_articles(
@@ -111,7 +111,7 @@ def load_articles(
     """Up to `n_articles` articles, drawn by seed."""
     pages, trained = (
         sorted(corpus_pages(corpus), key=lambda page: page["title"].strip()),
-        set(trained_titles(av)),
+        {title.casefold() for title in trained_titles(av)},
     )
     fresh = [page for page in pages if page["title"].strip().casefold() not in trained]
     if len(fresh) < len(pages):

@@ -5,16 +5,16 @@
 # %% auto #0
 __all__ = ['STAGE', 'extreme_moments', 'read_extremes']
 
-# %% ../nbs/41_entropy.ipynb #ba8f9eab
+# %% ../nbs/41_entropy.ipynb #b681a578
 import numpy as np
 import pandas as pd
 
 from .checkpoint import Dtype, ModelRef
-from .explanations import RoundTrip
-from .readouts import read_out
+from .explanations import Sampling
+from .readouts import VECTORS, Loop, ReaderRef, prompted, read_out
 from .stages import Chunks, Stage, in_chunks
 
-# %% ../nbs/41_entropy.ipynb #7786149a
+# %% ../nbs/41_entropy.ipynb #1c0cc5cf
 def extreme_moments(pairs: pd.DataFrame, explanations: pd.DataFrame) -> pd.DataFrame:
     """The moments of highest and lowest entropy in one member of each pair."""
     groups = pairs[pairs.design == "within"].groupby("pair_id")
@@ -33,6 +33,9 @@ def read_extremes(
     explanations: pd.DataFrame,
     pairs: pd.DataFrame,
     *,
+    writer: str,
+    reader: ReaderRef,
+    target: ModelRef,
     av: ModelRef,
     ar: ModelRef,
     dtype: Dtype,
@@ -43,8 +46,12 @@ def read_extremes(
     chunks: Chunks = in_chunks,
 ) -> pd.DataFrame:
     """Readouts of the verbalizer's least and most certain moments."""
-    round_trip = RoundTrip(av, ar, dtype, temperature, max_new_tokens, batch_size)
-    return read_out(extreme_moments(pairs, explanations), activations, explanations, round_trip, seed, chunks)
+    loop = Loop(
+        writer, reader, target, av, ar, dtype, Sampling(temperature, max_new_tokens, batch_size, seed)
+    )
+    return read_out(
+        extreme_moments(pairs, explanations), prompted(explanations, activations), loop, chunks
+    ).drop(columns=VECTORS)
 
 
 STAGE = Stage("entropy", read_extremes)

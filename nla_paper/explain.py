@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['explain_token', 'check_profile']
 
-# %% ../nbs/92_explain.ipynb #dfca5a86
+# %% ../nbs/92_explain.ipynb #6b7b05d5
 from pathlib import Path
 from typing import Any
 
@@ -17,11 +17,12 @@ from .fidelity import unit
 from .grounding import Source
 from .inference import ARMS
 from .nla import NLA
+from .pairs import claim_tokens
 from .pipeline import started, trial
 from .rule import check_claims
 from .settings import Settings
 
-# %% ../nbs/92_explain.ipynb #babc9618
+# %% ../nbs/92_explain.ipynb #52aab79d
 def explain_token(text: str, token: int, settings: Settings) -> str:
     """A report on one token of `text`."""
     require_gpus(settings.gpu_gb)
@@ -35,11 +36,7 @@ def explain_token(text: str, token: int, settings: Settings) -> str:
     )
     claims = check_claims(said.text, Source(text), said.truncated)
     anchor = min(claims, key=lambda claim: claim["supported"], default=None)
-    moment = int(
-        np.searchsorted(said.token_ends, anchor["start"], side="right")
-        if anchor
-        else np.argmax([*said.entropies, 0])
-    )
+    moment = claim_tokens(anchor, said.token_ends)[0] if anchor else int(np.argmax([*said.entropies, 0]))
     [readout] = nla.verbalize(
         nla.verbalizer.states(vector, [said.token_ids])[0][[moment]], settings.temperature, settings.seed
     )
@@ -56,11 +53,11 @@ def explain_token(text: str, token: int, settings: Settings) -> str:
         ]
     )
 
-# %% ../nbs/92_explain.ipynb #43231448
+# %% ../nbs/92_explain.ipynb #eff64d87
 def check_profile(folder: Path, profile: str, overrides: dict[str, Any]) -> str:
     """A report on a trial of a profile's NLA."""
-    with started(folder, profile, overrides) as run:
-        scores, settings = trial(run), run.settings
+    with started(folder, profile, overrides) as (run, kernel):
+        scores, settings = trial(run, kernel), run.settings
     rule = run.table("rule")
     smaller = min((rule.rule == arm).mean() for arm in ARMS)
     trips = settings.n_explanations + settings.n_pairs * (4 * (2 * settings.max_offset + 1) + 2)
@@ -70,6 +67,6 @@ def check_profile(folder: Path, profile: str, overrides: dict[str, Any]) -> str:
             f"FVE {scores['fve']:.2f} on {len(rule)} vectors (floor {settings.fve_floor}; the released Qwen pair reaches about 0.75).",
             f"Cosine {scores['cosine']:.2f}, against {scores['shuffled_cosine']:.2f} shuffled.",
             f"At most about {smaller * settings.n_explanations:.0f} pairs from {settings.n_explanations:,} explanations; {settings.n_pairs} are wanted.",
-            f"About {run.manifest['stages']['explanations']['seconds'] / len(rule) * trips / 60:.0f} minutes for {trips:,} explanations and readouts.",
+            f"At most about {run.manifest['stages']['explanations']['seconds'] / len(rule) * trips / 60:.0f} minutes for {trips:,} explanations and readouts.",
         ]
     )

@@ -5,21 +5,22 @@
 # %% auto #0
 __all__ = ['atomic', 'write_text', 'write_json', 'plain', 'cache_folder', 'read_json', 'digest', 'hash_path']
 
-# %% ../nbs/02_files.ipynb #8443ae92
+# %% ../nbs/02_files.ipynb #155de5a1
 import hashlib
 import json
 import os
+import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-# %% ../nbs/02_files.ipynb #37094ba3
+# %% ../nbs/02_files.ipynb #f51a74a5
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """A temporary path that replaces `path` if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{os.getpid()}.{path.name}")
+    partial = path.with_name(f".{secrets.token_hex(4)}.{path.name}")
     try:
         yield partial
         partial.replace(path)

@@ -7,7 +7,7 @@ __all__ = ['Span', 'ALIASES', 'REACH', 'PEOPLE', 'SAME_ATTRIBUTE', 'name_words',
            'name_evidence', 'acronym_evidence', 'two_part_evidence', 'stands_alone', 'same_unit', 'number_evidence',
            'in_period', 'tolerance', 'value_evidence', 'neighbours', 'ends_quotation', 'evidence']
 
-# %% ../nbs/32_grounding.ipynb #40e840fd
+# %% ../nbs/32_grounding.ipynb #9cd47eb8
 import bisect
 import math
 import re
@@ -19,6 +19,7 @@ from functools import cached_property
 from .claims import JOINERS, TITLES, Claim
 from .dates import Moment, read_dates, read_times
 from .numbers import Number, read_numbers
+from .register import REGISTER
 from .words import WORD, is_common, is_function_word, is_people, key, plain_type, tag
 
 Span = tuple[int, int]
@@ -238,7 +239,7 @@ def value_evidence(value: float, claim: Number, text: str, source: Source) -> It
         if agrees:
             yield found.start, found.end
 
-# %% ../nbs/32_grounding.ipynb #c872e456
+# %% ../nbs/32_grounding.ipynb #0faa7cc8
 REACH = 8
 PEOPLE = {"people", "men", "women", "children", "teenager", "boy", "girl"}
 
@@ -257,7 +258,10 @@ def neighbours(text: str, start: int, end: int) -> set[str]:
 
 
 def ends_quotation(text: str, end: int) -> bool:
-    return text[end : end + 1] in ('"', "”")
+    """Whether quoted text stops at `end`. The small NLA's last words are a quotation without marks."""
+    return text[end : end + 1] in ('"', "”") or (
+        end == len(text) and bool(re.search(r"\n.*: .*\Z", text) and REGISTER.search(text))
+    )
 
 # %% ../nbs/32_grounding.ipynb #e8a71875
 SAME_ATTRIBUTE = [

@@ -35,7 +35,7 @@ def judge_label(support: np.ndarray) -> str | None:
 def final_label(rule: str, judge: str | None) -> str:
     return rule if rule == judge else "neutral"
 
-# %% ../nbs/35_labels.ipynb #415e789e
+# %% ../nbs/35_labels.ipynb #abface1f
 def apply_judge(
     table: pd.DataFrame,
     sources: Sequence[str],
@@ -49,7 +49,10 @@ def apply_judge(
     for source, rows in table.groupby(list(sources), sort=False).indices.items():
         passages = Passages(source, window)
         for row in rows:
-            spans = [(claim["start"], claim["end"]) for claim in table.claims.iloc[row]]
+            spans = [
+                (claim["start"], claim["end"])
+                for claim in sorted(table.claims.iloc[row], key=lambda claim: claim["supported"])
+            ]
             asked[row] = questions(table.text.iloc[row], spans, passages, reads) if spans else []
 
     def judge_claims(chunk: pd.DataFrame) -> pd.DataFrame:
@@ -57,13 +60,27 @@ def apply_judge(
             support=judge.supports(list(chunk.excerpt), list(chunk.statement), reads == "explanation")
         )
 
-    distinct = pd.DataFrame(
-        list(dict.fromkeys(question for row in sorted(asked) for question in asked[row])),
-        columns=["excerpt", "statement"],
-    )
-    support = chunks(distinct, 128, judge_claims).set_index(["excerpt", "statement"]).support.to_dict()
+    support: dict[tuple[str, str], float] = {}
+    for first_only in (True, False):
+        undecided = [
+            asked[row]
+            for row in sorted(asked)
+            if not any(support.get(question, 1) < 0.5 for question in asked[row])
+        ]
+        wanted = dict.fromkeys(
+            question
+            for row in undecided
+            for question in row[: 1 if first_only else None]
+            if question not in support
+        )
+        support |= (
+            chunks(pd.DataFrame(list(wanted), columns=["excerpt", "statement"]), 256, judge_claims)
+            .set_index(["excerpt", "statement"])
+            .support.to_dict()
+        )
     verdicts = [
-        judge_label(np.array([support[question] for question in asked[row]])) for row in range(len(table))
+        judge_label(np.array([support[question] for question in asked[row] if question in support]))
+        for row in range(len(table))
     ]
     return table.assign(
         judge=pd.Series(verdicts, table.index, object), label=list(map(final_label, table.rule, verdicts))

@@ -79,11 +79,11 @@ def other_folds(rows: pd.DataFrame, rules: Rules) -> dict[str, float]:
     ]
     return {"mean": float(np.mean(found)), "low": min(found), "high": max(found)}
 
-# %% ../nbs/48_questions.ipynb #f5053a0c
+# %% ../nbs/48_questions.ipynb #a01b8e78
 FABRICATION = re.compile(r"\b(?:fabricated|made[ -]up|false|invented|unsupported)\b", re.IGNORECASE)
 HEDGES = re.compile(r"\b(?:seems|suggests|likely)\b", re.IGNORECASE)
 IDIOMS = re.compile(
-    r"true\W+(?:or |and )?false|false\W+(?:or |and )?true|made[ -]up (?:of|for)|invented (?:by|in|the|an?)\b|^About \w+ and \w+",
+    r"true\W+(?:or |and )?false|false\W+(?:or |and )?true|made[ -]up (?:of|for)|invented (?:by|in|the|an?)\b|^(?:About|An? \w+ (?:of|on|with|touching on)) \w+ and \w+",
     re.IGNORECASE,
 )
 

@@ -19,7 +19,7 @@ SCAFFOLDING = re.compile(
     r"|\b(?:Wiki\w*|Encyclop\w+(?! Britannica)|Q ?[&/] ?A|FAQ|Markdown|HTML|LaTeX|SEO|Stack ?(?:Exchange|Overflow)|Reddit|Quora|True(?: or |/)False|Final|Token|English(?=[- ](?:language|prose|text|sentence|grammar)))\b"
 )
 
-# %% ../nbs/30_register.ipynb #a579fd33
+# %% ../nbs/30_register.ipynb #a6c89286
 QUOTATION = re.compile(r'"(?:[^"\n]|"(?="))*"|“[^”\n]*”')
 LOOKS_AHEAD = re.compile(
     r"\b(?:expect(?:s|ing)?|requir(?:es|ing)|demand(?:s|ing)|predict(?:s|ing)|anticipat\w+|priming|continuation|(?:likely|to) continu\w+|followed by|to follow|likely next)\b[^\n]*"
@@ -27,7 +27,9 @@ LOOKS_AHEAD = re.compile(
 QUOTED_GUESSES = re.compile(
     r'\b(?:likely|probably|possibly|perhaps|like|such as|e\.g\.,?|or)(?: \w+){0,4}:? \(?"_*"(?:,? (?:or |and )?"_*")*'
 )
-CUT_WORD = re.compile(r'mid-(?:word|number)[^"\n]{0,20}"[^"\n]*?([\w.,]+)"')
+CUT_WORD = re.compile(
+    r'mid-(?:word|number)(?:[^"\n]{0,20}"[^"\n]*?(?=[\w.,]+")|: [^\n]*?(?=[\w.,]+$))([\w.,]+)', re.MULTILINE
+)
 
 # %% ../nbs/30_register.ipynb #623505b7
 BLANK = "¦"

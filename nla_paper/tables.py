@@ -4,9 +4,9 @@
 
 # %% auto #0
 __all__ = ['MAX_BYTES', 'Row', 'check_file', 'read_text', 'json_rows', 'column_key', 'csv_rows', 'csv_body', 'read_rows',
-           'cell_text']
+           'cell_text', 'write_csv']
 
-# %% ../nbs/03_tables.ipynb #0c0edce2
+# %% ../nbs/03_tables.ipynb #df0085fb
 import csv
 import io
 import itertools
@@ -20,6 +20,7 @@ import pyarrow
 import pyarrow.parquet
 
 from .errors import InputError
+from .files import write_text
 
 MAX_BYTES = 1 << 30
 Row = dict[str, Any]
@@ -140,3 +141,11 @@ def cell_text(row: Row, name: str, where: str) -> str:
     if re.search("[\ud800-\udfff]", text):
         raise InputError(f"{where}: {name!r} holds half of a Unicode character.")
     return text
+
+# %% ../nbs/03_tables.ipynb #0681bb86
+def write_csv(path: Path, table: Any) -> None:
+    """Write a pandas table."""
+    text = table.map(
+        lambda cell: re.sub(r"^(?=\s*[=+\-@])", "'", cell) if isinstance(cell, str) else cell
+    ).to_csv(index=False, lineterminator="\n")
+    write_text(path, text if text.isascii() else f"\ufeff{text}")

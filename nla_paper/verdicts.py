@@ -4,10 +4,10 @@
 
 # %% auto #0
 __all__ = ['Result', 'Plant', 'MIN_ARTICLES', 'Rules', 'Check', 'add_words', 'add_amount', 'fires', 'planted_rate', 'no_result',
-           'run_check', 'note_planted', 'with_verdict']
+           'run_check', 'note_planted', 'with_verdict', 'add_holm', 'ranking_check']
 
-# %% ../nbs/47_verdicts.ipynb #c9b2db57
-from collections.abc import Callable
+# %% ../nbs/47_verdicts.ipynb #63f7c04e
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,8 +15,8 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from .classifiers import Measure
-from .inference import Pairs, estimate, freedom, standard_error
+from .classifiers import Measure, ranking
+from .inference import Pairs, estimate, freedom, holm, standard_error
 
 Result = dict[str, Any]
 Plant = Callable[[pd.DataFrame, np.ndarray], pd.DataFrame]
@@ -165,3 +165,15 @@ def with_verdict(result: Result, alpha: float) -> Result:
             f"No effect was found, but one as large as the margin of ±{result['margin']:g} is not ruled out.",
         )
     return result | {"verdict": verdict, "reason": reason}
+
+# %% ../nbs/47_verdicts.ipynb #88698d4a
+def add_holm(results: Iterable[Result]) -> None:
+    tested = [result for result in results if result["p"] is not None]
+    for result, adjusted in zip(tested, holm([result["p"] for result in tested]), strict=True):
+        result["p_holm"] = adjusted
+
+# %% ../nbs/47_verdicts.ipynb #b890c908
+def ranking_check(column: str, values: pd.Series, rules: Rules) -> Check:
+    return Check(
+        ranking(column), add_amount(column, 3 * (values.std() or 1)), rules.margin, 0.5, one_way=True
+    )

@@ -1,4 +1,7 @@
+import subprocess
+
 import pytest
+from programs import NLA_PAPER
 from tiny import FAMILIES, make_nla
 
 
@@ -17,3 +20,17 @@ def tiny_qwen(tmp_path_factory):
 def private_cache(tmp_path, monkeypatch):
     """Keep tests out of the user's own download cache."""
     monkeypatch.setenv("NLA_PAPER_CACHE", str(tmp_path / "cache"))
+
+
+@pytest.fixture(scope="session")
+def smoke(tmp_path_factory):
+    """The folder of a smoke run on the real small models, and what it printed."""
+    folder = tmp_path_factory.mktemp("smoke") / "run"
+    done = subprocess.run(
+        [NLA_PAPER, "run", "--profile", "smoke", "--out", "run"],
+        cwd=folder.parent,
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr[-3000:]
+    return folder, done.stdout

@@ -13,9 +13,10 @@ from scipy import stats
 from tiny import AR_PROMPT, AV_PROMPT, BLOCK, MARKER, SCALE, WIDTH
 from transformers import Gemma3ForCausalLM, Gemma3ForConditionalGeneration
 
-from nla_paper.decoding import Generation, sample
+from nla_paper.decoding import Generation, generate, sample
 from nla_paper.errors import InputError
-from nla_paper.nla import NLA, read_generation
+from nla_paper.nla import NLA
+from nla_paper.writers import Author, read_generation
 
 TEXTS = ["A short one.", "A rather longer text, so that the others are padded.", "Ünïcödé"]
 VECTORS = 50 * torch.randn(12, WIDTH, generator=torch.Generator().manual_seed(0))
@@ -112,13 +113,53 @@ def test_a_row_does_not_depend_on_its_batch(tiny_qwen):
     assert explain(nla, VECTORS[7:8], 1, rows=[7])[0].token_ids == together[7]
 
 
+@pytest.mark.parametrize("words", [13, 48, 512])  # one token to a group, and several
 @pytest.mark.parametrize("temperature", [0.6, 1, 1.5])
-def test_sampling_follows_the_softmax(temperature):
+def test_sampling_follows_the_softmax(temperature, words):
     generator = torch.Generator().manual_seed(0)
-    logits = torch.randn(12, generator=generator)
+    logits = torch.rand(words, generator=generator) * 2
+    logits[5] = -1e4
     tokens, _, _ = sample(logits.expand(40_000, -1), torch.rand(40_000, generator=generator), temperature)
-    expected = (logits.double() / temperature).softmax(0).numpy()
-    assert stats.chisquare(np.bincount(tokens, minlength=12), 40_000 * expected).pvalue > 0.001
+    counts, expected = (
+        np.bincount(tokens, minlength=words),
+        (logits.double() / temperature).softmax(0).numpy(),
+    )
+    assert counts[5] == 0
+    assert stats.chisquare(np.delete(counts, 5), 40_000 * np.delete(expected, 5)).pvalue > 0.001
+
+
+def test_the_extreme_draws_are_tokens_that_can_occur():
+    logits = torch.full((2, 512), -1e4)
+    logits[:, [300, 310]] = 0
+    assert sample(logits, torch.tensor([0, 1 - 2**-24]), 1)[0].tolist() == [310, 300]
+
+
+def test_a_batch_that_runs_out_of_memory_is_halved(tiny_qwen, monkeypatch):
+    nla = load(tiny_qwen)
+    expected = [row.token_ids for row in explain(nla, VECTORS, 1)]
+
+    def cramped(model, prefix, rest, *others):
+        if len(rest) > 4:
+            raise torch.OutOfMemoryError
+        return generate(model, prefix, rest, *others)
+
+    monkeypatch.setattr("nla_paper.writers.generate", cramped)
+    assert [row.token_ids for row in explain(nla, VECTORS, 1)] == expected
+
+
+def test_the_target_writes_and_replays_as_a_plain_pass_does(tiny):
+    author = Author(tiny.paths["target"], BLOCK, "float32")
+    openings = np.array(tiny.tokenizer(["One opening", "And another"]).input_ids)
+    rows = author.explain(openings, [[0], [1]], 0, 8, 2)
+    for opening, row, states in zip(
+        openings, rows, author.states(openings, [row.token_ids for row in rows]), strict=True
+    ):
+        plain, first = (
+            tiny.target(torch.tensor([[*opening, *row.token_ids]]), output_hidden_states=True),
+            len(opening) - 1,
+        )
+        assert row.token_ids == plain.logits[0, first:-1].argmax(-1).tolist()
+        close(states, plain.hidden_states[BLOCK + 1][0, first:])
 
 
 @pytest.mark.parametrize(
@@ -135,6 +176,12 @@ def test_tags_come_off_and_offsets_still_hold(tiny_qwen, written, text, truncate
     assert (row.text, row.truncated) == (text, truncated)
     first = np.searchsorted(row.token_ends, text.index("1969"), side="right")
     assert tiny_qwen.tokenizer.decode(ids[first : first + 4]) == "1969"
+
+
+@pytest.mark.parametrize("text", ["Plain 1969", "Café 東 1969"])
+def test_a_token_ends_where_its_characters_do(tiny_qwen, text):
+    row = read_generation(Generation(tiny_qwen.tokenizer(text).input_ids), tiny_qwen.tokenizer)
+    assert row.token_ends == [at + 1 for at, character in enumerate(text) for _ in character.encode()]
 
 
 def test_text_that_spells_a_special_token_is_plain_text(tiny_qwen):

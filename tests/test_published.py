@@ -11,11 +11,13 @@ import pytest
 from nla_paper.articles import load_articles
 from nla_paper.figures import figure_1
 from nla_paper.files import read_json, write_json
+from nla_paper.further import OFF
 from nla_paper.results import STAGE
 from nla_paper.settings import HOME, resolve
 from nla_paper.site import render_site
+from nla_paper.stages import load_stage
 from nla_paper.style import save_figure
-from nla_paper.writeup import SAYS, TITLES
+from nla_paper.writeup import FURTHER_SAYS, SAYS, TITLES
 
 DATA = HOME / "data"
 
@@ -35,6 +37,16 @@ def test_the_published_statistics_follow_from_the_published_tables():
     )
     assert list(articles.hash) == list(tables["articles"].hash)
     again = json.loads(STAGE.function(**tables | {"articles": articles}, **STAGE.arguments(settings)).json[0])
+    again["experiments"] = {}
+    for name in read_json(DATA / "results.json")["experiments"]:
+        stage = load_stage(name)
+        if (DATA / f"{name}.parquet").exists():
+            tables = (pd.read_parquet(DATA / f"{table}.parquet") for table in stage.inputs)
+            again["experiments"][name] = json.loads(
+                stage.function(*tables, **stage.arguments(resolve())).json[0]
+            )
+        else:
+            again["experiments"][name] = OFF
     assert leaves(again) == pytest.approx(leaves(read_json(DATA / "results.json")), abs=1e-4)
 
 
@@ -49,17 +61,28 @@ def test_the_prose_follows_the_verdicts(tmp_path, verdict, others):
             {"estimate": None, "ci": None, "p": None} if others == "not_run" and name != "paired" else test
         )
         results["tests"][name] |= {"verdict": verdict if name == "paired" else others, "reason": "A reason."}
+    for name, found in results["experiments"].items():
+        results["experiments"][name] = OFF if others == "not_run" else found | {"verdict": others}
+    shutil.copytree(DATA, tmp_path, dirs_exist_ok=True, ignore=shutil.ignore_patterns("nla"))
     manifest["settings"]["judge"] = hostile = "<b>*a* $x$ {{< var title >}} 東"
     write_json(tmp_path / "results.json", results)
     write_json(tmp_path / "manifest.json", manifest)
-    page = render_site(
-        tmp_path, shutil.copytree(HOME / "figures", tmp_path / "figures"), tmp_path / "site"
-    ).read_text(encoding="utf-8")
+    left_out = shutil.ignore_patterns(
+        *(f"{name}.*" for name in results["experiments"] if others == "not_run")
+    )
+    figures = shutil.copytree(HOME / "figures", tmp_path / "figures", ignore=left_out)
+    page = render_site(tmp_path, figures, tmp_path / "site", writeup_only=True).read_text(encoding="utf-8")
     text = " ".join(html.unescape(re.sub(r"<[^>]+>", "", page)).replace("’", "'").split())
     assert TITLES[verdict] in text and hostile in text and not re.search(r"\?var|\?@", text)
     for name, sentences in SAYS.items():
         said = results["tests"][name]["verdict"]
         assert [sentence in text for sentence in sentences] == [said == "signal", said == "no_signal"], name
+    for name in results["experiments"]:
+        assert [sentence in text for sentence in FURTHER_SAYS[name]] == [
+            others == "signal",
+            others == "no_signal",
+        ], name
+    assert ("seven ways" in text) == (others != "not_run")
     assert not re.search(r'(?:src|<link[^>]*href)="(?:https?:)?//', page)
 
 

@@ -124,3 +124,19 @@ def test_an_override_beats_the_profile_which_beats_the_one_that_it_extends():
 def test_a_bad_setting_is_named(profile, overrides, message):
     with pytest.raises(InputError, match=message):
         resolve(profile, overrides)
+
+
+def test_a_settings_file_of_ones_own_is_read_as_people_save_it(tmp_path, monkeypatch):
+    monkeypatch.setenv("NLA_PAPER_SETTINGS", str(tmp_path / "mine.ini"))
+    (tmp_path / "mine.ini").write_bytes(
+        "\ufeff[mine]\r\nextends = smoke\r\n  Seed: 7 ; lucky\r\ncorpus = “50% ü.csv”\r\n".encode()
+    )
+    assert resolve("mine") == resolve("smoke", {"seed": 7, "corpus": "50% ü.csv"})
+    for text, message in {
+        "[mine]\nsede = 1": "'seed'",
+        "[mine]\nseed=1\nseed=2": "already exists",
+        "[default]\nseed=1": "DEFAULT",
+    }.items():
+        (tmp_path / "mine.ini").write_text(text)
+        with pytest.raises(InputError, match=message):
+            resolve("mine")

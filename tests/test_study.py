@@ -2,36 +2,17 @@
 
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 import pandas as pd
 import pytest
+from programs import NLA_PAPER, options
 
 from nla_paper.errors import InputError
 from nla_paper.files import read_json
 from nla_paper.nla import NLA
-from nla_paper.pipeline import STAGES, run_study
+from nla_paper.pipeline import run_study
 from nla_paper.publish import publish
-from nla_paper.settings import resolve
-from nla_paper.sweep import run_sweep
-from nla_paper.train import train
-
-NLA_PAPER = Path(sys.executable).with_name("nla-paper")
-
-
-@pytest.fixture(scope="module")
-def smoke(tmp_path_factory):
-    """The folder of a smoke run, and what it printed."""
-    folder = tmp_path_factory.mktemp("smoke") / "run"
-    done = subprocess.run(
-        [NLA_PAPER, "run", "--profile", "smoke", "--out", "run"],
-        cwd=folder.parent,
-        capture_output=True,
-        text=True,
-    )
-    assert done.returncode == 0, done.stderr[-3000:]
-    return folder, done.stdout
 
 
 def test_it_ends_in_a_verdict_and_a_site(smoke):
@@ -40,13 +21,18 @@ def test_it_ends_in_a_verdict_and_a_site(smoke):
     assert results["verdict"] == "inconclusive" and "too few pairs" in results["reason"]
     assert "Verdict: inconclusive" in printed and str(Path("run/site/index.html")) in printed
     assert results["counts"]["pairs"] > 0 and results["counts"]["readouts"] >= 6 * results["counts"]["pairs"]
-    assert len(list((folder / "notebooks").iterdir())) == len(STAGES) + 1
+    assert {name: found["verdict"] for name, found in results["experiments"].items()} == {
+        "probes": "inconclusive",
+        "doubt": "inconclusive",
+        "own": "not_run",
+    }
+    assert (folder / "figures/doubt.svg").exists()
     assert all((folder / "site" / "figures" / f"figure{number}.svg").exists() for number in (1, 2))
 
 
 def test_the_shipped_nla_reconstructs(smoke):
     scores = read_json(smoke[0] / "results.json")["fidelity"]["target"]
-    assert scores["fve"] > 0.1 and scores["cosine"] > scores["shuffled_cosine"] + 0.1
+    assert scores["fve"] > 0.3 and scores["cosine"] > scores["shuffled_cosine"] + 0.1
 
 
 def test_offset_zero_chooses_the_claims_first_token(smoke):
@@ -58,22 +44,13 @@ def test_offset_zero_chooses_the_claims_first_token(smoke):
 
 def test_a_rerun_starts_no_stage(smoke, tmp_path, monkeypatch):
     executed = []
-    monkeypatch.setattr("nla_paper.pipeline.execute", lambda name, *rest: executed.append(name))
+    monkeypatch.setattr(
+        "nla_paper.execution.Kernel.execute", lambda kernel, name, *rest: executed.append(name)
+    )
     assert run_study(shutil.copytree(smoke[0], tmp_path / "again"), "smoke") == read_json(
         smoke[0] / "results.json"
     )
     assert executed == ["figures"]
-
-
-def test_a_sweep_shares_stages_and_survives_a_failed_point(smoke, tmp_path):
-    (tmp_path / "manifest.json").write_text('{"tool": "nla_paper", "format_version": 1, "kind": "sweep"}')
-    shutil.copytree(smoke[0] / "store", tmp_path / "store")
-    table = run_sweep(tmp_path, "smoke", {"corpus": ["missing.csv", "gensim"], "alpha": ["0.1"]})
-    assert list(table.verdict) == ["failed", "inconclusive"] and (tmp_path / "sweep.png").exists()
-    assert sorted(path.stem[3:] for path in (tmp_path / table.folder[1] / "notebooks").iterdir()) == [
-        "figures",
-        "results",
-    ]
 
 
 def test_a_smoke_run_cannot_be_published(smoke, tmp_path):
@@ -81,7 +58,7 @@ def test_a_smoke_run_cannot_be_published(smoke, tmp_path):
         publish(smoke[0], tmp_path)
 
 
-def test_train_makes_an_nla_that_loads_and_will_not_overwrite_it(smoke, tmp_path):
+def test_train_makes_an_nla_that_loads(smoke, tmp_path):
     small = {
         "corpus": smoke[0] / "articles.parquet",
         "block": 1,
@@ -91,19 +68,26 @@ def test_train_makes_an_nla_that_loads_and_will_not_overwrite_it(smoke, tmp_path
         "ar_steps": 2,
         "tune_steps": 1,
         "max_new_tokens": 3,
+        "rl_rounds": 1,
+        "rl_vectors": 1,
     }
-    command = [
-        NLA_PAPER,
-        "train",
-        "--out",
-        tmp_path,
-        *(part for name, value in small.items() for part in ("-p", f"{name}={value}")),
-    ]
-    subprocess.run(command, check=True)
+    subprocess.run([NLA_PAPER, "train", "--out", tmp_path, *options(small)], check=True)
     nla = NLA.load(av=tmp_path / "av", ar=tmp_path / "ar", max_new_tokens=3)
     assert nla.reconstruct(nla.verbalize(nla.activations("Two words"))).shape == (2, 576)
     assert (tmp_path / "av" / "titles.txt").read_text(encoding="utf-8").splitlines() == list(
         pd.read_parquet(small["corpus"]).title
     )
-    with pytest.raises(InputError, match="other settings"):
-        train(tmp_path, resolve("train", small | {"corpus": str(small["corpus"]), "seed": 1}))
+
+
+def test_the_target_can_be_the_writer_and_an_experiment_can_be_switched_off(smoke, tmp_path):
+    folder = shutil.copytree(smoke[0], tmp_path / "run")
+    found = run_study(folder, "smoke", {"own_generation": True, "doubt": "none"})["experiments"]
+    assert found["doubt"]["verdict"] == "not_run" and not list(folder.glob("doubt*")) + list(
+        folder.glob("figures/doubt*")
+    )
+    written = pd.read_parquet(folder / "children/own/explanations.parquet")
+    assert written.cosine.isna().all() and not written.text.str.contains("(?:Last|Final) token").any()
+    assert (
+        found["own"]["target"]["counts"]["explanations"] == len(written)
+        and (folder / "figures/own.svg").exists()
+    )

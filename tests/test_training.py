@@ -1,9 +1,20 @@
 import numpy as np
+import pandas as pd
 import pytest
 import torch
+import transformers as hf
+from safetensors.torch import load_file
+from tiny import make_tokenizer
 
+from nla_paper.errors import InputError
+from nla_paper.export import export_pair
+from nla_paper.grpo import advantages, policy_loss
+from nla_paper.nla import NLA
 from nla_paper.recipe import describe
 from nla_paper.rule import apply_rule
+from nla_paper.settings import resolve
+from nla_paper.teach_doubt import teach_doubt
+from nla_paper.train import train
 from nla_paper.training import fit, training_batches
 
 
@@ -15,7 +26,7 @@ def test_every_example_is_seen_before_any_is_repeated():
 def test_a_resumed_training_ends_where_an_unbroken_one_does(tmp_path):
     targets = torch.randn(120, 3, generator=torch.Generator().manual_seed(0))
 
-    def train(name, stop_at=None):
+    def run(name, stop_at=None):
         weight = torch.zeros(3, requires_grad=True)
 
         def loss(batch):
@@ -26,16 +37,144 @@ def test_a_resumed_training_ends_where_an_unbroken_one_does(tmp_path):
         return fit([weight], loss, list(np.arange(120)[:, None]), 0.1, tmp_path / name), weight.tolist()
 
     with pytest.raises(KeyboardInterrupt):
-        train("broken", stop_at=70)
-    assert train("broken", stop_at=10) == train(
+        run("broken", stop_at=70)
+    assert run("broken", stop_at=10) == run(
         "whole"
     )  # step 10 is behind the checkpoint, so it is not run again
 
 
 def test_nothing_that_the_verbalizer_is_taught_is_a_confabulation():
     text = "The dunes of Erg Chebbi rise 150 m above Merzouga, a village that French troops reached in 1916."
-    taught = [describe(text, end - 2, end, ["dunes", "village"], " Paris") for end in range(2, len(text))]
+    rng = np.random.default_rng(0)
+    taught = [
+        describe(text, end - 2, end, ["dunes", "village"], " Paris", rng) for end in range(2, len(text))
+    ]
     assert set(apply_rule([text] * len(taught), taught, [False] * len(taught)).rule) == {
         "faithful",
         "neutral",
     }
+
+
+def test_an_explanation_is_compared_with_its_own_group_and_a_cut_one_loses():
+    found = advantages(
+        torch.tensor([0.1, 0.3, 0.9, 0.5, 0.0, 0.2]), torch.tensor([0, 0, 0, 0, 1, 0]).bool(), 2
+    )
+    assert found.sign().tolist() == [1, -1, -1, 1, -1, 1] and found.square().mean() == pytest.approx(
+        1, abs=1e-4
+    )
+
+
+def test_the_policy_moves_towards_reward_until_it_is_clipped_and_back_towards_its_start():
+    def direction(now, warm, advantage, kl):
+        now = torch.tensor([now], requires_grad=True)
+        policy_loss(now, torch.tensor([-1.0]), torch.tensor([warm]), torch.tensor([advantage]), kl)[
+            0
+        ].backward()
+        return -now.grad.sign().item()
+
+    assert [direction(-1.0, -1.0, 1.0, 0), direction(-1.0, -1.0, -1.0, 0), direction(-0.5, -1.0, 1.0, 0)] == [
+        1,
+        -1,
+        0,
+    ]
+    assert [direction(-1.0, -2.0, 0.0, 1), direction(-1.0, -0.5, 0.0, 1)] == [-1, 1]
+
+
+def small_training(family, folder):
+    """Settings that train an NLA in seconds, for a random model whose tokenizer has no dagger."""
+    torch.manual_seed(0)
+    tokenizer = make_tokenizer(bos=False)
+    size = {
+        "hidden_size": 32,
+        "num_hidden_layers": 3,
+        "num_attention_heads": 4,
+        "vocab_size": len(tokenizer),
+        "bos_token_id": 1,
+        "eos_token_id": 2,
+    }
+    extra = {} if family == "gpt2" else {"intermediate_size": 64, "num_key_value_heads": 2}
+    hf.AutoModelForCausalLM.from_config(hf.AutoConfig.for_model(family, **size, **extra)).save_pretrained(
+        folder / "target"
+    )
+    tokenizer.save_pretrained(folder / "target")
+    rng = np.random.default_rng(0)
+    texts = [" ".join(rng.choice(["sand", "river", "the", "Nile", "of", "boats"], 120)) for _ in range(4)]
+    pd.DataFrame({"title": list("abcd"), "text": texts}).to_csv(folder / "corpus.csv")
+    steps = {
+        "av_steps": 2,
+        "ar_steps": 2,
+        "tune_steps": 1,
+        "rl_rounds": 3,
+        "rl_vectors": 2,
+        "rl_group": 2,
+        "doubt_steps": 2,
+        "train_batch": 2,
+    }
+    paths = {"target": str(folder / "target"), "corpus": str(folder / "corpus.csv")}
+    return resolve(
+        "train",
+        steps
+        | paths
+        | {
+            "block": 1,
+            "train_passages": 4,
+            "max_new_tokens": 6,
+            "dtype": "float32",
+            "rl_learning_rate": 0.01,
+        },
+    )
+
+
+@pytest.mark.parametrize("family", ["qwen2", "gpt2", "gpt_neox"])
+def test_any_causal_model_trains_and_exports_to_the_same_answers(family, tmp_path):
+    settings = small_training(family, tmp_path)
+    assert len(train(tmp_path / "nla", settings)["rounds"]) == 3
+    export_pair(str(tmp_path / "nla/av"), str(tmp_path / "nla/ar"), tmp_path / "full")
+    adapters, full = (
+        NLA.load(
+            target=settings.target,
+            av=tmp_path / name / "av",
+            ar=tmp_path / name / "ar",
+            dtype="float32",
+            max_new_tokens=6,
+        )
+        for name in ("nla", "full")
+    )
+    vectors = adapters.activations("sand")
+    assert adapters.verbalize(vectors) == full.verbalize(vectors)
+    torch.testing.assert_close(adapters.reconstruct(["sand", ""]), full.reconstruct(["sand", ""]))
+    assert hf.AutoConfig.from_pretrained(tmp_path / "full/ar").num_hidden_layers == 2 and not list(
+        (tmp_path / "full").rglob("adapter*")
+    )
+    with pytest.raises(InputError, match="already exists"):
+        export_pair(str(tmp_path / "nla/av"), str(tmp_path / "nla/ar"), tmp_path / "full")
+
+
+def test_training_together_resumes_exactly_and_will_not_be_overwritten(tmp_path, monkeypatch):
+    settings, calls = small_training("qwen2", tmp_path), []
+    train(tmp_path / "whole", settings)
+
+    def interrupted(*arguments):
+        calls.append(1)
+        if len(calls) == 4:  # in the second round
+            raise KeyboardInterrupt
+        return advantages(*arguments)
+
+    monkeypatch.setattr("nla_paper.grpo.advantages", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        train(tmp_path / "broken", settings)
+    train(tmp_path / "broken", settings)
+    assert len(calls) == 8
+    for name in ("av/adapter_model", "ar/adapter_model", "ar/value_head"):
+        whole, broken, warm = (
+            load_file(tmp_path / run / f"{name}.safetensors")
+            for run in ("whole", "broken", "whole/checkpoints/warm")
+        )
+        torch.testing.assert_close(whole, broken)
+        assert name.startswith("av") or any((whole[key] != warm[key]).any() for key in whole)
+    with pytest.raises(InputError, match="other settings"):
+        train(tmp_path / "whole", settings.model_copy(update={"seed": 1}))
+    teach_doubt(tmp_path / "doubt", settings.model_copy(update={"av": str(tmp_path / "whole/av")}))
+    assert (tmp_path / "doubt/av/titles.txt").read_text().split() == list("abcd") and (
+        tmp_path / "doubt/av/doubt.json"
+    ).exists()

@@ -1,0 +1,103 @@
+"""Ray, on two nodes of this machine."""
+
+import os
+import shutil
+import signal
+
+import numpy as np
+import pandas as pd
+import pytest
+from tiny import WIDTH
+
+from nla_paper import explanations
+from nla_paper.cluster import spread
+from nla_paper.errors import InputError
+from nla_paper.settings import resolve
+from nla_paper.store import SavedChunks
+from nla_paper.sweep import run_sweep
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("RAY_USAGE_STATS_ENABLED", "0")
+        patch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # which makes Ray use the loopback address
+        import ray
+        from ray.cluster_utils import Cluster
+
+        # The dashboard's process asks cloud metadata servers where it is, even with reporting off.
+        patch.setattr("ray._private.node.Node.start_api_server", lambda *arguments, **options: None)
+        nodes = Cluster()
+        for _ in range(2):
+            nodes.add_node(
+                num_cpus=1,
+                num_gpus=0,
+                node_ip_address="127.0.0.1",
+                object_store_memory=10**8,
+                include_dashboard=False,
+                no_monitor=True,
+            )
+        yield nodes
+        ray.shutdown()
+        nodes.shutdown()
+
+
+@pytest.fixture
+def on_ray(cluster, monkeypatch):
+    return lambda: monkeypatch.setenv("NLA_PAPER_RAY", cluster.address)
+
+
+def test_work_survives_a_killed_worker_and_errors_come_back(on_ray, tmp_path):
+    def square(number):
+        if number == 3 and not (tmp_path / "killed").exists():
+            (tmp_path / "killed").touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+        if number < 0:
+            raise InputError("No negatives.")
+        return number**2
+
+    on_ray()
+    assert sorted(spread(square, dict(enumerate(range(6))))) == [(number, number**2) for number in range(6)]
+    assert (tmp_path / "killed").exists()
+    with pytest.raises(InputError, match="No negatives"):
+        list(spread(square, {0: -1}))
+
+
+def test_a_model_stages_chunks_are_the_same_on_ray(on_ray, tiny_qwen, tmp_path):
+    settings = resolve(
+        "smoke", tiny_qwen.paths | {"dtype": "float32", "n_explanations": 600, "max_new_tokens": 4}
+    )
+    vectors = pd.DataFrame(
+        {"explanation_id": range(600), "vector": list(np.random.default_rng(0).normal(size=(600, WIDTH)))}
+    )
+
+    def explain(name):
+        return explanations.explain(
+            None, vectors, **explanations.STAGE.arguments(settings), chunks=SavedChunks(tmp_path / name, None)
+        )
+
+    here = explain("here")
+    on_ray()
+    pd.testing.assert_frame_equal(explain("there"), here, atol=1e-4)
+
+
+def test_a_sweep_shares_stages_survives_a_failed_point_and_is_the_same_on_ray(on_ray, smoke, tmp_path):
+    def sweep(name):
+        shutil.copytree(smoke[0] / "store", tmp_path / name / "store")
+        (tmp_path / name / "manifest.json").write_text(
+            '{"tool": "nla_paper", "format_version": 1, "kind": "sweep"}'
+        )
+        return run_sweep(
+            tmp_path / name,
+            "smoke",
+            {"corpus": ["missing.csv", "gensim"], "alpha": ["0.1"], "doubt": ["none"], "probes": ["no"]},
+        )
+
+    table = sweep("here")
+    assert list(table.verdict) == ["failed", "inconclusive"] and (tmp_path / "here" / "sweep.png").exists()
+    assert sorted(
+        path.stem[3:] for path in (tmp_path / "here" / table.folder[1] / "notebooks").iterdir()
+    ) == ["figures", "results"]
+    on_ray()
+    sweep("there")
+    assert (tmp_path / "there" / "sweep.csv").read_text() == (tmp_path / "here" / "sweep.csv").read_text()

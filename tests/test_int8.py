@@ -1,0 +1,53 @@
+import copy
+
+import pytest
+import torch
+from transformers import Qwen2Config, Qwen2Model
+
+from nla_paper.checkpoint import wants_int8
+from nla_paper.int8 import Int8Linear, use_int8
+from nla_paper.nla import NLA
+
+pytestmark = pytest.mark.skipif(not wants_int8("auto"), reason="8-bit products need an x86 processor")
+
+
+def error(found, expected):
+    return ((found - expected).norm() / expected.norm()).item()
+
+
+def test_outputs_and_gradients_stay_close_despite_outliers():
+    torch.manual_seed(0)
+    exact = torch.nn.Sequential(torch.nn.Linear(512, 576), torch.nn.Linear(576, 7)).requires_grad_(False)
+    fast = copy.deepcopy(exact)
+    use_int8(fast, gradients=True)
+    assert [isinstance(layer, Int8Linear) for layer in fast] == [True, False]
+    inputs = torch.randn(3, 5, 512)
+    inputs[..., 9] *= 100
+    inputs[0, 0] = 0
+    outputs = [model(inputs.requires_grad_()) for model in (fast, exact)]
+    gradients = [torch.autograd.grad(output.square().sum(), inputs)[0] for output in outputs]
+    assert error(*outputs) < 0.04 and error(*gradients) < 0.05
+    assert torch.equal(fast[0](inputs[1:2].detach()), fast[0](inputs.detach())[1:2])
+
+
+def test_stacked_projections_give_what_separate_ones_do():
+    size = {
+        "hidden_size": 512,
+        "intermediate_size": 128,
+        "num_hidden_layers": 1,
+        "num_attention_heads": 8,
+        "num_key_value_heads": 2,
+        "vocab_size": 64,
+    }
+    stacked = Qwen2Model(Qwen2Config(**size)).requires_grad_(False)
+    separate, ids = copy.deepcopy(stacked), torch.arange(12).view(2, 6)
+    use_int8(stacked)
+    use_int8(separate, gradients=True)
+    assert stacked.layers[0].mlp.up_proj.product is stacked.layers[0].mlp.gate_proj.product
+    assert error(stacked(ids).last_hidden_state, separate(ids).last_hidden_state) < 2e-3
+
+
+def test_the_shipped_reconstructor_barely_moves():
+    texts = ["A history of war and army. It ends: the troops of", "A list of fruit. It ends: apples,"]
+    fast, exact = (NLA.load(dtype=dtype).reconstruct(texts) for dtype in ("auto", "float32"))
+    assert 0 < error(fast, exact) < 0.1
