@@ -4,6 +4,8 @@ python measure/rule.py numbers CASES.jsonl     rows of text, values, exhaustive
 python measure/rule.py labels LABELLED.jsonl   the output of `nla-paper label` on rows that had a `label`
 python measure/rule.py claims LABELLED.jsonl   the same, on rows that had `claims` with start, end and truth
 python measure/rule.py articles CORPUS         random numbers grounded, and the rule's speed
+python measure/rule.py attributes CORPUS       how often a swapped colour, material or occupation is still supported
+python measure/rule.py tagger ROWS.jsonl       the rule with its own names, and with a tagger's; rows of source, text, label
 """
 
 import math
@@ -11,11 +13,14 @@ import sys
 import time
 from collections import Counter
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 from sklearn.metrics import balanced_accuracy_score
 
 from nla_paper.articles import clean_articles, corpus_pages
+from nla_paper.claims import COLOURS, MATERIALS, OCCUPATIONS, Claim, find_attributes, find_names
+from nla_paper.grounding import Source, evidence
 from nla_paper.numbers import read_numbers
 from nla_paper.passages import sentences
 from nla_paper.rule import apply_rule, random_number_rate
@@ -83,5 +88,53 @@ def articles(corpus: str) -> None:
     print(f"random numbers grounded: {np.mean(rates):.2%} on average, {max(rates):.0%} in the worst article")
 
 
+def attributes(corpus: str) -> None:
+    kinds = {"colour": sorted(COLOURS), "material": sorted(MATERIALS), "occupation": sorted(OCCUPATIONS)}
+    rng, passed = np.random.default_rng(0), {kind: list[bool]() for kind in kinds}
+    for article in clean_articles(corpus_pages(corpus), corpus == "gensim"):
+        source = Source(article["text"])
+        for claim in find_attributes(text := source.text):
+            kind = next(kind for kind, words in kinds.items() if text[claim.start : claim.end] in words)
+            other = rng.choice([word for word in kinds[kind] if word != text[claim.start : claim.end]])
+            passed[kind].append(
+                bool(evidence(Claim("attribute", 0, len(other), about=claim.about), other, source))
+            )
+    for kind, found in passed.items():
+        print(f"{kind}: {len(found)} claims, {np.mean(found):.1%} still supported once swapped")
+
+
+def tagger(path: str) -> None:
+    from transformers import pipeline
+
+    rows = read_rows(Path(path), ["source", "text", "label"])
+    truth, tag = (
+        [row["label"] == "confabulated" for row in rows],
+        pipeline("ner", "dslim/bert-base-NER", aggregation_strategy="first"),
+    )
+
+    def tagged(text: str) -> list[Claim]:
+        return [
+            Claim("name", found["start"], found["end"])
+            for found in tag(text)
+            if any(map(str.isupper, found["word"]))
+        ]
+
+    for name, finder in {"rules": find_names, "bert-base-NER": tagged}.items():
+        with patch("nla_paper.claims.find_names", finder):
+            said = apply_rule(
+                [row["source"] for row in rows], [row["text"] for row in rows], [False] * len(rows)
+            ).rule
+        print(
+            f"names by {name}: balanced accuracy {balanced_accuracy_score(truth, said == 'confabulated'):.3f}"
+        )
+
+
 if __name__ == "__main__":
-    {"numbers": numbers, "labels": labels, "claims": claims, "articles": articles}[sys.argv[1]](sys.argv[2])
+    {
+        "numbers": numbers,
+        "labels": labels,
+        "claims": claims,
+        "articles": articles,
+        "attributes": attributes,
+        "tagger": tagger,
+    }[sys.argv[1]](sys.argv[2])

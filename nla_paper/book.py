@@ -63,7 +63,7 @@ def collect_outputs(executed: Iterable[Path]) -> dict[str, str]:
     }
     return {key: html for key, html in found.items() if html}
 
-# %% ../nbs/55_book.ipynb #55410ffa
+# %% ../nbs/55_book.ipynb #f721765e
 def link_to(stem: str) -> str:
     return f"notebooks-{stem[0]}.qmd#{stem[3:].replace('_', '-')}"
 
@@ -87,7 +87,7 @@ def page(title: str, parts: Iterable[str]) -> str:
     return (
         "\n\n".join(
             [
-                f'---\ntitle: "{title}"\ntoc-depth: 2\nhtml-table-processing: none\nfrom: markdown-tex_math_dollars-citations\n---',
+                f'---\ntitle: "{title}"\ntoc-depth: 2\ntoc-expand: true\ngrid: {{body-width: 960px}}\nhtml-table-processing: none\nfrom: markdown-tex_math_dollars-citations\n---',
                 *parts,
             ]
         )

@@ -6,7 +6,7 @@
 __all__ = ['STAGE', 'is_fragment', 'is_known', 'is_weak_match', 'check_claims', 'rule_label', 'apply_rule', 'random_number_rate',
            'label_by_rule']
 
-# %% ../nbs/33_rule.ipynb #678e7ae3
+# %% ../nbs/33_rule.ipynb #b6c7da3c
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -17,7 +17,7 @@ import pandas as pd
 from .claims import Claim, find_claims
 from .grounding import Source, ends_quotation, evidence, stands_alone
 from .stages import Stage
-from .words import WORD, is_common, is_people, key, plain_type, tag
+from .words import WORD, is_common, is_people, is_place, key, plain_type, tag
 
 # %% ../nbs/33_rule.ipynb #80d245dc
 def is_fragment(claim: Claim, text: str, source: Source) -> bool:
@@ -33,25 +33,25 @@ def is_fragment(claim: Claim, text: str, source: Source) -> bool:
 def is_known(word: str) -> bool:
     return len(word) >= 4 and (word.isdigit() or bool(tag(word)))
 
-# %% ../nbs/33_rule.ipynb #71d11cf0
+# %% ../nbs/33_rule.ipynb #8d1b3c90
 def is_weak_match(claim: Claim, text: str, source: Source) -> bool:
-    word = text[claim.start : claim.end]
+    word = " ".join(dict.fromkeys(text[claim.start : claim.end].split(" ")))  # "Canal Canal" is one word
     if (
         claim.kind != "name"
         or not word.isalpha()
-        or not (is_common(word) or is_people(word) or tag(word) == "JJ")
+        or not (is_common(word) or is_people(word) or is_place(word) or tag(word) == "JJ")
     ):
         return False
-    places = source.places.get(key(word), [])
-    alone = [place for place in places if stands_alone(source.mention(place, set()), {key(word)}, source)]
+    found = source.places.get(key(word), [])
+    alone = [place for place in found if stands_alone(source.mention(place, set()), {key(word)}, source)]
     if not is_common(word):
-        return bool(places) and not alone
+        return bool(found) and not alone
     inside_a_sentence = [
         place
         for place in alone
         if re.search(r"[\w,] $", source.text[max(0, source.starts[place] - 2) : source.starts[place]])
     ]
-    return len(inside_a_sentence) <= sum(source.words[place][0].islower() for place in places)
+    return len(inside_a_sentence) <= sum(source.words[place][0].islower() for place in found)
 
 # %% ../nbs/33_rule.ipynb #2d5edc40
 def check_claims(text: str, source: Source, truncated: bool = False) -> list[dict[str, Any]]:

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['WORD', 'AUXILIARIES', 'PEOPLES', 'lexicon', 'tag', 'is_common', 'is_function_word', 'plain_type', 'places', 'key',
-           'singular', 'is_people', 'place_of']
+           'singular', 'is_people', 'is_place', 'place_of']
 
 # %% ../nbs/29_words.ipynb #7e1eab41
 import re
@@ -127,12 +127,16 @@ def singular(word: str) -> str:
         else re.sub(r"(?:(?<=ch|sh|ss)e|(?<=\w\w[^siu]))s$", "", word)
     )
 
-# %% ../nbs/29_words.ipynb #c2d194f7
+# %% ../nbs/29_words.ipynb #fc0f978b
 def is_people(word: str) -> bool:
     """Whether `word` is a name such as "French" or "Italian"."""
     return word.lower() in PEOPLES.keys() - {"saint", "mount", "holland", "uk", "ussr"} or bool(
         place_of(word)
     )
+
+
+def is_place(word: str) -> bool:
+    return word.lower() in places() or word.lower() in PEOPLES.values()
 
 
 def place_of(people: str) -> str | None:

@@ -2,7 +2,7 @@ import pytest
 
 from nla_paper.claims import find_claims
 from nla_paper.grounding import Source
-from nla_paper.rule import check_claims, random_number_rate, rule_label
+from nla_paper.rule import apply_rule, check_claims, random_number_rate, rule_label
 
 SAHARA = "The Sahara is the largest hot desert in the world. The Libyan Desert is its driest part, and the Nile crosses it."
 TABLE = "Rainfall by station. " + " ".join(f"Rainfall was {value:,} mm." for value in range(1000, 4000, 10))
@@ -177,3 +177,21 @@ def test_evidence_is_the_first_match_in_the_source():
         (claim["evidence"], claim["evidence_start"])
         for claim in check_claims("It names Zoe and 1200 sailors.", Source(source))
     ] == [("Zoë", 0), ("1,200", 17)]
+
+
+@pytest.mark.parametrize(
+    ("ending", "label"),
+    [
+        ("It ends: ships of Spain", "faithful"),
+        ("It ends: ships of Peru", "confabulated"),
+        ("It stops mid-word: ships of Per", "neutral"),
+        ("It ends: ships of Spa", "neutral"),
+        ("It ends: coast of Mexico", "neutral"),
+        ("It ends: city of Rome", "neutral"),
+        ("It ends: in 19", "neutral"),
+    ],
+)
+def test_the_small_nlas_last_words_are_checked_unless_they_prove_nothing(ending, label):
+    text = f'A history of ships and trade. Last token " Chile" expects "7".\n{ending}'
+    source = "Ships from Spain crossed the Gulf of Mexico with Roman Catholic priests."
+    assert apply_rule([source], [text], [False]).rule[0] == label

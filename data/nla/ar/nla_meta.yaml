@@ -5,17 +5,16 @@ extraction:
 extraction_layer_index: 20
 kind: nla_model
 prompt_templates:
-  ar: '{explanation}
+  ar: '
 
-    '
+    {explanation}'
   av: '{injection_char}
 
     '
 role: ar
 schema_version: 2
 tokens:
-  critic_suffix_ids:
-  - 198
+  critic_suffix_ids: null
   injection_char: †
   injection_left_neighbor_id: 1
   injection_right_neighbor_id: 198

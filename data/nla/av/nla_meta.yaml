@@ -1,13 +1,13 @@
 d_model: 576
 extraction:
-  injection_scale: 243
+  injection_scale: 243.0
   mse_scale: 24.0
 extraction_layer_index: 20
 kind: nla_model
 prompt_templates:
-  ar: '{explanation}
+  ar: '
 
-    '
+    {explanation}'
   av: '{injection_char}
 
     '
