@@ -145,5 +145,8 @@ if __name__ == "__main__":
         run_stages(Path(scratch))
         torch.cuda.set_per_process_memory_fraction(1.0)
         peak_gigabytes()
-        model, most = Verbalizer(f"{scratch}/av").model, 2048 if card.total_memory > 100e9 else 1024 if card.total_memory > 70e9 else 512
+        model, most = (
+            Verbalizer(f"{scratch}/av").model,
+            2048 if card.total_memory > 100e9 else 1024 if card.total_memory > 70e9 else 512,
+        )
         compare(model, model, RELEASED, [500, most], [most // 4, most // 2, most])

@@ -18,8 +18,17 @@ if __name__ == "__main__":
         settings = resolve("laptop", size | {"dtype": dtype, "temperature": temperature})
         written = explanations.explain(texts, vectors, **explanations.STAGE.arguments(settings))
         sources = list(written.article.map(texts.set_index("title").text))
-        ruled = rule.apply_rule(sources, list(written.text), list(written.truncated)).assign(text=written.text)
+        ruled = rule.apply_rule(sources, list(written.text), list(written.truncated)).assign(
+            text=written.text
+        )
         scores = {name: round(float(value), 3) for name, value in fidelity(written).items()}
-        print(f"{dtype}, temperature {temperature}: {scores} {ruled.rule.value_counts().to_dict()}", flush=True)
-    fast, exact = (labels.apply_judge(ruled, sources, load_judge(settings.judge, dtype), settings.judge_reads, settings.judge_window).label for dtype in ("auto", "float32"))
+        print(
+            f"{dtype}, temperature {temperature}: {scores} {ruled.rule.value_counts().to_dict()}", flush=True
+        )
+    fast, exact = (
+        labels.apply_judge(
+            ruled, sources, load_judge(settings.judge, dtype), settings.judge_reads, settings.judge_window
+        ).label
+        for dtype in ("auto", "float32")
+    )
     print(f"The judge's precision changes {(fast != exact).sum()} of {len(ruled)} labels.")

@@ -431,6 +431,7 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                 'nla_paper.rule.is_fragment': ('rule.html#is_fragment', 'nla_paper/rule.py'),
                                 'nla_paper.rule.is_known': ('rule.html#is_known', 'nla_paper/rule.py'),
                                 'nla_paper.rule.is_weak_match': ('rule.html#is_weak_match', 'nla_paper/rule.py'),
+                                'nla_paper.rule.is_weak_name': ('rule.html#is_weak_name', 'nla_paper/rule.py'),
                                 'nla_paper.rule.label_by_rule': ('rule.html#label_by_rule', 'nla_paper/rule.py'),
                                 'nla_paper.rule.random_number_rate': ('rule.html#random_number_rate', 'nla_paper/rule.py'),
                                 'nla_paper.rule.rule_label': ('rule.html#rule_label', 'nla_paper/rule.py')},
