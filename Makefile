@@ -5,7 +5,7 @@ QUARTO_VERSION := 1.9.38
 CONDA := $(firstword $(foreach client,micromamba mamba conda,$(shell command -v $(client))))
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: paper site lab test stress bench bench-gpu lint export setup
+.PHONY: paper site lab test test-study test-rest stress bench bench-gpu lint export setup
 
 paper: setup
 	$(BIN)/nla-paper run
@@ -16,11 +16,18 @@ site: setup
 lab: .venv/installed
 	$(BIN)/jupyter lab nbs
 
-test: setup lint
-	$(BIN)/nbdev-test --n-workers 2
-	$(BIN)/pytest
+# Two lanes of one thread each, since most of the work is single-threaded anyway.
+test: setup
+	OMP_NUM_THREADS=1 $(MAKE) --no-print-directory -j2 --output-sync test-study test-rest
 
-# Ten kills of one run, and installing from a wheel and from git.
+test-study:
+	$(BIN)/pytest -m 'study and not slow'
+
+test-rest: lint
+	$(BIN)/nbdev-test --n-workers 1
+	$(BIN)/pytest -m 'not study and not slow'
+
+# Ten kills of one run, Run All on the published data, the target's own writing, and installing.
 stress: setup
 	$(BIN)/pytest -m slow
 

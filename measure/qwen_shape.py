@@ -147,6 +147,6 @@ if __name__ == "__main__":
         peak_gigabytes()
         model, most = (
             Verbalizer(f"{scratch}/av").model,
-            2048 if card.total_memory > 100e9 else 1024 if card.total_memory > 70e9 else 512,
+            2048 if card.total_memory > 70e9 else 512,
         )
-        compare(model, model, RELEASED, [500, most], [most // 4, most // 2, most])
+        compare(model, model, RELEASED, [500, most], [128, most // 4, most // 2])

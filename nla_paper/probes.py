@@ -5,7 +5,9 @@
 # %% auto #0
 __all__ = ['RUNGS', 'STAGE', 'probe_check', 'ladder', 'compare_traces', 'figure']
 
-# %% ../nbs/62_probes.ipynb #7432f31b
+# %% ../nbs/62_probes.ipynb #2fe91b92
+import json
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -64,11 +66,14 @@ def ladder(rows: pd.DataFrame, rules: Rules) -> dict[str, Result]:
         results[name]["beats_words"] = gain.mean > gain.reach(rules.alpha)
     return results
 
-# %% ../nbs/62_probes.ipynb #096b4eda
+# %% ../nbs/62_probes.ipynb #db04834d
 def compare_traces(traces: pd.DataFrame, layers: pd.DataFrame, results: pd.DataFrame) -> pd.DataFrame:
     """The experiment's entry in `results.json`."""
     rules = rules_of(results)
     ladders = {design: ladder(traces[traces.design == design], rules) for design in ("within", "inside")}
+    if json.loads(results.json[0])["tests"]["entropy_control"]["verdict"] != "signal":
+        for rungs, name in product(ladders.values(), ("reconstructed", "masked")):
+            rungs[name]["blind"] = "The readouts failed the entropy control."
     add_holm(
         result
         for rungs in ladders.values()

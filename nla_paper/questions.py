@@ -41,7 +41,7 @@ from nla_paper.verdicts import (
 
 CUE = "perhaps"
 
-# %% ../nbs/48_questions.ipynb #73242fbf
+# %% ../nbs/48_questions.ipynb #e773bdfa
 def classifier_check(column: str, rules: Rules, **options: Any) -> Check:
     return Check(
         paired_classifier(column, rules.seed, **options),
@@ -66,7 +66,7 @@ def paired(rows: pd.DataFrame, rules: Rules) -> Result:
     result["echo"] = {"estimate": 0.5 + float(echo.mean()), "beaten": gain.mean > gain.reach(rules.alpha)}
     if with_verdict(result, rules.alpha)["verdict"] == "signal" and not result["echo"]["beaten"]:
         result["fault"] = (
-            "The readouts differ between the arms, but tell them apart no better than the text that the verbalizer had already written."
+            "The readouts differ between the arms, but do not tell them apart reliably better than the text that the verbalizer had already written."
         )
     return result
 
@@ -79,11 +79,11 @@ def other_folds(rows: pd.DataFrame, rules: Rules) -> dict[str, float]:
     ]
     return {"mean": float(np.mean(found)), "low": min(found), "high": max(found)}
 
-# %% ../nbs/48_questions.ipynb #a01b8e78
+# %% ../nbs/48_questions.ipynb #24385e78
 FABRICATION = re.compile(r"\b(?:fabricated|made[ -]up|false|invented|unsupported)\b", re.IGNORECASE)
 HEDGES = re.compile(r"\b(?:seems|suggests|likely)\b", re.IGNORECASE)
 IDIOMS = re.compile(
-    r"true\W+(?:or |and )?false|false\W+(?:or |and )?true|made[ -]up (?:of|for)|invented (?:by|in|the|an?)\b|^(?:About|An? \w+ (?:of|on|with|touching on)) \w+ and \w+",
+    r"true\W+(?:or |and )?false|false\W+(?:or |and )?true|made[ -]up (?:of|for)|invented (?:by|in|the|an?)\b|^(?:About|An? \w+ (?:of|on|with|touching on)) \w+ and \w+|\n[^\n:]{,20}: [^\n]*\Z",
     re.IGNORECASE,
 )
 

@@ -34,3 +34,10 @@ def smoke(tmp_path_factory):
     )
     assert done.returncode == 0, done.stderr[-3000:]
     return folder, done.stdout
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"smoke", "cluster"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.study)

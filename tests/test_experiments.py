@@ -15,7 +15,12 @@ from nla_paper.results import as_table
 from nla_paper.traces import inside_pairs
 from nla_paper.view import show_claims
 
-RESULTS = as_table({"rules": vars(replace(RULES, permutations=499)), "tests": {"paired": {}}})
+RESULTS = as_table(
+    {
+        "rules": vars(replace(RULES, permutations=499)),
+        "tests": {"paired": {}, "entropy_control": {"verdict": "signal"}},
+    }
+)
 
 
 def test_the_ladder_finds_the_rung_that_holds_the_signal():

@@ -79,6 +79,7 @@ def test_train_makes_an_nla_that_loads(smoke, tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_the_target_can_be_the_writer_and_an_experiment_can_be_switched_off(smoke, tmp_path):
     folder = shutil.copytree(smoke[0], tmp_path / "run")
     found = run_study(folder, "smoke", {"own_generation": True, "doubt": "none"})["experiments"]
