@@ -24,6 +24,7 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                 'nla_paper.book.cell_key': ('book.html#cell_key', 'nla_paper/book.py'),
                                 'nla_paper.book.collect_outputs': ('book.html#collect_outputs', 'nla_paper/book.py'),
                                 'nla_paper.book.link_to': ('book.html#link_to', 'nla_paper/book.py'),
+                                'nla_paper.book.no_shortcodes': ('book.html#no_shortcodes', 'nla_paper/book.py'),
                                 'nla_paper.book.notebook_markdown': ('book.html#notebook_markdown', 'nla_paper/book.py'),
                                 'nla_paper.book.output_html': ('book.html#output_html', 'nla_paper/book.py'),
                                 'nla_paper.book.page': ('book.html#page', 'nla_paper/book.py'),

@@ -22,7 +22,7 @@ import nla_paper
 from .files import digest
 from .settings import Settings
 
-# %% ../nbs/04_stages.ipynb #60623e04
+# %% ../nbs/04_stages.ipynb #2c3b37ae
 def code_hash(module: str) -> str:
     """A hash of an exported module and everything that it imports from this project."""
     trees: dict[str, str] = {}
@@ -31,10 +31,12 @@ def code_hash(module: str) -> str:
         if (name := waiting.pop()) not in [*trees, "settings"]:
             tree = ast.parse((Path(nla_paper.__file__).parent / f"{name}.py").read_bytes())
             trees[name] = ast.dump(tree)
+            # nbdev makes an import relative only if it fits on one line.
+            imports = [node for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)]
             waiting += [
-                node.module
-                for node in ast.walk(tree)
-                if isinstance(node, ast.ImportFrom) and node.level and node.module
+                node.module.rpartition(".")[2]
+                for node in imports
+                if node.module and (node.level or node.module.startswith("nla_paper."))
             ]
     return digest(trees)
 

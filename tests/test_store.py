@@ -1,4 +1,6 @@
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pandas as pd
@@ -88,6 +90,15 @@ def test_code_is_keyed_with_what_it_imports(tmp_path, monkeypatch):
     assert code_hash("rule") == before[0]
     numerals.write_text(numerals.read_text() + "\nx = 1")
     assert code_hash("rule") != before[0] and code_hash("pairs") == before[1]
+
+
+def test_a_key_covers_every_module_that_python_really_imports(monkeypatch):
+    code = "import sys, nla_paper.results; print(*(name[10:] for name in sys.modules if name.startswith('nla_paper.')))"
+    imported = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
+    covered = []
+    monkeypatch.setattr("nla_paper.stages.digest", covered.extend)
+    code_hash("results")
+    assert set(covered) == imported - {"settings"}
 
 
 @pytest.mark.parametrize("name", ["notes.txt", "manifest.json"])
