@@ -98,7 +98,7 @@ def test_a_key_covers_every_module_that_python_really_imports(monkeypatch):
     covered = []
     monkeypatch.setattr("nla_paper.stages.digest", covered.extend)
     code_hash("results")
-    assert set(covered) == imported - {"settings"}
+    assert set(covered) == imported - {"settings", "errors"}  # here only the settings import the errors
 
 
 @pytest.mark.parametrize("name", ["notes.txt", "manifest.json"])
