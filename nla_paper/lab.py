@@ -36,7 +36,7 @@ def notebook_settings(
     given = {name: variables[name] for name in names if variables[name] is not None}
     return resolve(variables["profile"], {**(base or {}), **given})
 
-# %% ../nbs/07_lab.ipynb #ae98dea2
+# %% ../nbs/07_lab.ipynb #dfcf5ac4
 def start_from_published(run: Run, data: Path) -> None:
     published = read_manifest(data)["stages"]
     print(f"Starting {run.folder} from the published run.", file=sys.stderr)
@@ -50,10 +50,11 @@ def start_from_published(run: Run, data: Path) -> None:
     for name, entry in published.items():
         if name not in ("articles", "activations") and (source := data / f"{name}.parquet").exists():
             path, basis = run.plan(load_stage(name)) if "_" not in name else (source, {})
-            if all(basis.get(part) == entry[part] for part in ("code", "settings")):
-                keep(path, pd.read_parquet(source).copy)
-            else:
-                path = source
+            if any(basis.get(part) != entry[part] for part in ("code", "settings")):
+                path = run.store / f"published-{hash_path(source)}.parquet"
+            keep(
+                path, pd.read_parquet(source).copy
+            )  # written as a stage would write it, so an equal table has an equal hash
             run.record(name, path, entry | {"hash": hash_path(path)}, {})
     return None
 
