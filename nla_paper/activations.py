@@ -27,7 +27,7 @@ def draw_positions(
     usable = [at for at in range(first, len(ids)) if ids[at] not in special]
     return np.random.default_rng([seed, int(digest(title), 16)]).permutation(np.array(usable, int))
 
-# %% ../nbs/24_activations.ipynb #091509cd
+# %% ../nbs/24_activations.ipynb #f864569d
 def capture(
     articles: pd.DataFrame,
     *,
@@ -45,7 +45,7 @@ def capture(
     model = Target(target, meta.block, dtype)
     special, plans = set(model.tokenizer.all_special_ids), []
     for title, text in zip(articles.title, articles.text, strict=True):
-        tokens = model.encode(text[: 40 * max_position], max_position)
+        tokens = model.encode(text, max_position)
         positions = draw_positions(tokens.input_ids, special, first_position, title, seed)
         if not len(positions):
             print(f"  Left out {title!r}: it has no token at position {first_position}.", file=sys.stderr)

@@ -5,13 +5,13 @@
 # %% auto #0
 __all__ = ['ModelRef', 'Dtype', 'read_pinned_tokenizer', 'hub_name', 'model_file', 'base_model', 'count_blocks', 'model_revision',
            'Meta', 'read_meta', 'device_name', 'dtype_name', 'wants_int8', 'precision', 'require_gpus', 'load_weights',
-           'load_fast', 'read_tokenizer', 'load_tokenizer', 'Lazy']
+           'load_int8', 'load_adapted', 'load_fast', 'read_tokenizer', 'load_tokenizer', 'Lazy']
 
-# %% ../nbs/11_checkpoint.ipynb #9954c7f2
+# %% ../nbs/11_checkpoint.ipynb #16956c79
 import gc
 import json
 import sys
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -186,13 +186,26 @@ def load_weights(ref: str, dtype: str, kind: Any, unused: tuple[str, ...] = ()) 
         model = PeftModel.from_pretrained(model, ref).merge_and_unload()
     return model.eval().requires_grad_(False)
 
-# %% ../nbs/11_checkpoint.ipynb #0c47aefe
+# %% ../nbs/11_checkpoint.ipynb #bea37742
+def load_int8(ref: str, kind: Any, unused: tuple[str, ...]) -> Any:
+    use_int8(model := load_weights(ref, "float32", kind, unused))
+    return model
+
+
+@lru_cache(maxsize=3)
+def load_adapted(ref: str, revision: str, kind: Any, unused: tuple[str, ...]) -> Any:
+    return load_int8(ref, kind, unused)
+
+
 def load_fast(ref: str, dtype: str, kind: Any, unused: tuple[str, ...] = ()) -> Any:
     """`load_weights`, with 8-bit products if `dtype` allows them."""
-    model = load_weights(ref, "float32" if wants_int8(dtype) else dtype, kind, unused)
-    if wants_int8(dtype):
-        use_int8(model)
-    return model
+    if not wants_int8(dtype):
+        return load_weights(ref, dtype, kind, unused)
+    return (
+        load_adapted(ref, model_revision(ref), kind, unused)
+        if base_model(ref)
+        else load_int8(ref, kind, unused)
+    )
 
 # %% ../nbs/11_checkpoint.ipynb #ae536526
 def read_tokenizer(name: str, revision: str | None, template: str | None) -> Any:

@@ -61,7 +61,7 @@ def find_attributes(text: str) -> Iterator[Claim]:
         ):
             yield Claim("attribute", *match.span())
 
-# %% ../nbs/31_claims.ipynb #556d2fb2
+# %% ../nbs/31_claims.ipynb #1d47210b
 JOINERS = set("of the de del della di da du des la le van von der den al el bin ibn upon".split())
 TITLES = set(
     "mr mrs ms dr prof sir dame lord lady rev gen col sgt capt president senator governor chancellor secretary minister prime professor".split()
@@ -69,21 +69,26 @@ TITLES = set(
 _SENTENCE_START = re.compile(rf"(?:^|[.!?:\n{BLANK}]|[(\[\"“‘—•*#]|\s['-])[\s\"”’')]*$")
 
 
-def starts_another(run: list[re.Match[str]], word: str) -> bool:
+def starts_another(run: list[re.Match[str]], word: str, in_register: bool) -> bool:
     """Whether two names meet here, as in "British-Iranian" or "Jane Doe of MTV"."""
     if word == "of":
         return len(run) > 1 and not is_common(run[-1][0])
     so_far = " ".join(part[0] for part in run).replace(".", "")
-    return so_far in ("US", "UK", "United States") or (is_people(so_far) and is_people(word))
+    # News writes "US Army" for any army of that country. A verbalizer means the name.
+    return (so_far in ("US", "UK", "United States") and not (in_register and is_common(word))) or (
+        is_people(so_far) and is_people(word)
+    )
 
-# %% ../nbs/31_claims.ipynb #c3d9402d
-def name_runs(text: str) -> Iterator[list[re.Match[str]]]:
+# %% ../nbs/31_claims.ipynb #356e1049
+def name_runs(text: str, in_register: bool) -> Iterator[list[re.Match[str]]]:
     """Runs of words that may be names."""
     run: list[re.Match[str]] = []
     for word in WORD.finditer(text):
         gap = text[run[-1].end() : word.start()] if run else ""
         initial = bool(run) and gap == ". " and (len(run[-1][0]) == 1 or run[-1][0] in ("St", "Mt"))
-        if run and (not (gap in (" ", "-", "\xa0", " & ") or initial) or starts_another(run, word[0])):
+        if run and (
+            not (gap in (" ", "-", "\xa0", " & ") or initial) or starts_another(run, word[0], in_register)
+        ):
             yield run
             run = []
         if (
@@ -98,7 +103,7 @@ def name_runs(text: str) -> Iterator[list[re.Match[str]]]:
     if run:
         yield run
 
-# %% ../nbs/31_claims.ipynb #217548dd
+# %% ../nbs/31_claims.ipynb #28773532
 def begins_name(words: list[str]) -> bool:
     """Whether an ordinary first word belongs to the name: "New York", but not "Modern Greek" or "Jockey Ann Lee"."""
     if len(words) < 2 or tag(words[0]) != "NNP" or not words[1][0].isupper():
@@ -106,8 +111,8 @@ def begins_name(words: list[str]) -> bool:
     return not (words[1].isupper() or is_people(words[1])) and (len(words) == 2 or is_common(words[1]))
 
 
-def find_names(text: str) -> Iterator[Claim]:
-    for run in name_runs(text):
+def find_names(text: str, in_register: bool = False) -> Iterator[Claim]:
+    for run in name_runs(text, in_register):
         opens = _SENTENCE_START.search(text, max(0, run[0].start() - 6), run[0].start())
         if opens and is_common(run[0][0]) and not begins_name([word[0] for word in run]):
             run = run[1:]
@@ -128,7 +133,7 @@ def is_filler(word: str) -> bool:
         and tag(word) != "NNP"
     )
 
-# %% ../nbs/31_claims.ipynb #66dcac0a
+# %% ../nbs/31_claims.ipynb #f4f7a9f9
 def find_claims(text: str, truncated: bool = False) -> list[Claim]:
     """The claims of an explanation, in order."""
     rest = asserted(text)
@@ -137,8 +142,9 @@ def find_claims(text: str, truncated: bool = False) -> list[Claim]:
     ]
     for claim in claims:
         rest = rest[: claim.start] + "_" * (claim.end - claim.start) + rest[claim.end :]
-    names = list(find_names(rest))
-    idle = ("one", "first", "second") if REGISTER.search(text) else ("one",)
+    in_register = bool(REGISTER.search(text))
+    names = list(find_names(rest, in_register))
+    idle = ("one", "first", "second") if in_register else ("one",)
     for number in read_numbers(rest):
         in_name = any(name.start <= number.start and number.end <= name.end for name in names)
         if not in_name and rest[number.start : number.end].lower() not in idle:

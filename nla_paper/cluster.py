@@ -18,11 +18,10 @@ from .errors import InputError
 def cluster_address() -> str | None:
     return os.environ.get("NLA_PAPER_RAY")
 
-# %% ../nbs/05_cluster.ipynb #a6347df5
+# %% ../nbs/05_cluster.ipynb #e645f823
 class Worker:
     def __init__(self, work: Callable[[Any], Any], folder: str, environment: dict[str, str]) -> None:
         self.work = work
-        os.environ.pop("NLA_PAPER_RAY", None)  # a worker does its own chunks
         os.environ.update(environment)
         with suppress(OSError):  # only relative paths need it
             os.chdir(folder)
@@ -58,7 +57,7 @@ def join_cluster() -> tuple[Any, int, dict[str, float]]:
         )
     return ray, len(nodes), {"num_cpus": min(node["CPU"] for node in nodes)}
 
-# %% ../nbs/05_cluster.ipynb #f783ebad
+# %% ../nbs/05_cluster.ipynb #02a0c72f
 MOST_DEATHS = 4
 
 
@@ -73,11 +72,9 @@ def dispatch(
     work: Callable[[Any], Any], items: Mapping[int, Any], cleanup: ExitStack
 ) -> Iterator[tuple[int, Any]]:
     ray, count, needs = join_cluster()
-    shared = {
-        name: value
-        for name, value in os.environ.items()
-        if name.startswith("NLA_") and name != "NLA_PAPER_RAY"
-    }
+    shared = {name: value for name, value in os.environ.items() if name.startswith("NLA_")} | {
+        "NLA_PAPER_RAY": ""
+    }  # a worker does its own chunks
     waiting, idle, busy, deaths = (
         list(items),
         list[Any](),

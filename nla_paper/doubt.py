@@ -5,8 +5,7 @@
 # %% auto #0
 __all__ = ['UNSURE', 'SURE', 'STAGE', 'doubt_in', 'tracks_entropy', 'ranked', 'calibration', 'compare_doubt', 'figure']
 
-# %% ../nbs/63_doubt.ipynb #52568487
-import json
+# %% ../nbs/63_doubt.ipynb #afa0a387
 import re
 from pathlib import Path
 from typing import Any
@@ -18,19 +17,19 @@ from matplotlib.figure import Figure
 from .checkpoint import ModelRef
 from .files import read_json
 from .inference import ARMS, Pairs
-from .register import QUOTATION
-from .results import as_table, design, rules_of
-from .stages import Stage
+from .register import own_words
+from .results import design, rules_of
+from .stages import Stage, as_table, from_table
 from .style import interval_figure
 from .verdicts import Result, Rules, no_result, ranking_check, run_check, with_verdict
 
-# %% ../nbs/63_doubt.ipynb #404184da
+# %% ../nbs/63_doubt.ipynb #0665ae40
 UNSURE = re.compile(r"\b(?:perhaps|maybe|unsure|uncertain|doubtful)\b", re.IGNORECASE)
-SURE = re.compile(r"\b(?:certainly|surely|definitely|confidently)\b", re.IGNORECASE)
+SURE = re.compile(r"\b(?:certainly|surely|definitely|confident(?:ly)?)\b", re.IGNORECASE)
 
 
 def doubt_in(text: str) -> int:
-    own = QUOTATION.sub("", text)
+    own = own_words(text)
     return len(UNSURE.findall(own)) - len(SURE.findall(own))
 
 # %% ../nbs/63_doubt.ipynb #d4c44814
@@ -57,7 +56,7 @@ def calibration(folder: str, rules: Rules) -> Result:
     )
     return tracks_entropy(rows, rules)
 
-# %% ../nbs/63_doubt.ipynb #27e8130f
+# %% ../nbs/63_doubt.ipynb #69a2d66e
 def compare_doubt(
     explanations: pd.DataFrame,
     results: pd.DataFrame,
@@ -88,7 +87,7 @@ def compare_doubt(
     return as_table(
         ranked(rows, "doubt", rules, **vetoes)
         | found
-        | {"classifier": json.loads(doubt_results.json[0])["tests"]["paired"]}
+        | {"classifier": from_table(doubt_results)["tests"]["paired"]}
     )
 
 

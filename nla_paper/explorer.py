@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['topic_keys', 'parts_of', 'explorer_script']
 
-# %% ../nbs/54_explorer.ipynb #e6e852ae
+# %% ../nbs/54_explorer.ipynb #b545d71f
 import json
 from collections import Counter
 from typing import Any
@@ -14,6 +14,7 @@ import pandas as pd
 
 from .files import plain
 from .masking import TOKEN, hidden_keys, mask, word_of
+from .view import pieces
 from .words import is_function_word
 
 # %% ../nbs/54_explorer.ipynb #2678fd25
@@ -28,24 +29,14 @@ def topic_keys(readouts: pd.DataFrame) -> set[str]:
         if count < len(used) / 5
     }
 
-# %% ../nbs/54_explorer.ipynb #0b2a7335
+# %% ../nbs/54_explorer.ipynb #2dca9e29
 def parts_of(text: str, claims: Any, anchor: int) -> list[dict[str, Any]]:
-    parts: list[dict[str, Any]] = []
-    at = 0
-    for claim in claims:
-        start, end = max(at, claim["start"]), max(at, claim["end"])
-        parts += [
-            {"text": text[at:start]},
-            {
-                "text": text[start:end],
-                "supported": claim["supported"],
-                "evidence": claim["evidence"],
-                "kind": claim["kind"],
-                "anchor": claim["start"] == anchor,
-            },
-        ]
-        at = end
-    return [*parts, {"text": text[at:]}]
+    def marks(claim: Any) -> dict[str, Any]:
+        return {name: claim[name] for name in ("supported", "evidence", "kind")} | {
+            "anchor": claim["start"] == anchor
+        }
+
+    return [{"text": part} | (marks(claim) if claim else {}) for part, claim in pieces(text, claims)]
 
 # %% ../nbs/54_explorer.ipynb #61c97f62
 def explorer_script(articles: pd.DataFrame, labels: pd.DataFrame, readouts: pd.DataFrame) -> str:

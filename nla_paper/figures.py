@@ -4,24 +4,27 @@
 
 # %% auto #0
 __all__ = ['COLUMNS', 'POINTS', 'CHARACTER', 'LINE', 'Line', 'examples', 'wrapped', 'card', 'draw_card', 'figure_1', 'figure_2',
-           'loop_figure', 'topic_figure', 'draw_figures']
+           'loop_figure', 'fold_scores', 'topic_figure', 'draw_figures']
 
-# %% ../nbs/51_figures.ipynb #dc4cc83f
+# %% ../nbs/51_figures.ipynb #80a6ef6c
 import re
 import textwrap
 from pathlib import Path
 from typing import Any
+from unicodedata import east_asian_width
 
 import pandas as pd
 import seaborn as sns
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
 from matplotlib.patches import Rectangle
+from matplotlib.textpath import text_to_path
 from matplotlib.ticker import PercentFormatter
 
 from .classifiers import FOLDS
 from .inference import ARMS
 from .results import design, with_ratings
-from .style import COLOURS, GREY, INK, draw_intervals, house_style, save_figure
+from .style import COLOURS, GREY, INK, draw_intervals, fonts_for, house_style, save_figure
 
 # %% ../nbs/51_figures.ipynb #2be50363
 def examples(readouts: pd.DataFrame) -> pd.DataFrame:
@@ -34,7 +37,7 @@ def examples(readouts: pd.DataFrame) -> pd.DataFrame:
     )
     return rows[rows.pair_id.isin(rows.drop_duplicates("pair_id").drop_duplicates("article").pair_id.head(3))]
 
-# %% ../nbs/51_figures.ipynb #e1e3dcf7
+# %% ../nbs/51_figures.ipynb #f1466f70
 COLUMNS, POINTS = 54, 9.5
 CHARACTER, LINE = POINTS * 0.602 / 72, POINTS * 1.55 / 72  # in inches
 Line = tuple[str, bool, tuple[int, int]]  # text, whether it is a caption, and the marked columns
@@ -46,7 +49,11 @@ def wrapped(text: str, mark: tuple[int, int] = (0, 0), most: int = 420) -> list[
     first = max(0, min(mark[0] - most // 2, len(text) - most))
     shown = "…" * bool(first) + text[first : first + most] + "…" * (first + most < len(text))
     lines, at = [], first - bool(first)
-    for line in textwrap.wrap(shown, COLUMNS, drop_whitespace=False):
+    for line in textwrap.wrap(
+        shown,
+        int(COLUMNS * 0.6) if any(east_asian_width(character) in "WF" for character in shown) else COLUMNS,
+        drop_whitespace=False,
+    ):
         indent = len(line) - len(line.lstrip())
         lines.append(
             (
@@ -73,7 +80,7 @@ def card(row: dict[str, Any]) -> list[Line]:
     )
     return [*lines, (caption, True, (0, 0)), *wrapped(row["readout"])]
 
-# %% ../nbs/51_figures.ipynb #5de2c05c
+# %% ../nbs/51_figures.ipynb #98387c29
 def draw_card(axes: Any, lines: list[Line], left: float, top: float, height: float, colour: str) -> None:
     axes.add_patch(
         Rectangle((left, top), COLUMNS * CHARACTER + 0.3, height, facecolor="#f6f6f4", linewidth=0)
@@ -82,25 +89,29 @@ def draw_card(axes: Any, lines: list[Line], left: float, top: float, height: flo
     x, y = left + 0.17, top + 0.12
     for text, is_caption, (start, end) in lines:
         y += LINE + 0.07 * is_caption
+        font = FontProperties(
+            family=fonts_for(text, "DejaVu Sans" if is_caption else "DejaVu Sans Mono"),
+            size=POINTS - is_caption,
+        )
         if end > start:
+            # A space at the end has no ink to measure, so each part is measured with a bar after it.
+            before, upto, bar = (
+                text_to_path.get_text_width_height_descent(f"|{text[:at]}|", font, False)[0] / 72
+                for at in (start, end, 0)
+            )
             axes.add_patch(
                 Rectangle(
-                    (x + start * CHARACTER, y - LINE * 0.92),
-                    (end - start) * CHARACTER,
+                    (x + before - bar, y - LINE * 0.92),
+                    upto - before,
                     LINE * 0.9,
                     facecolor=colour,
                     alpha=0.28,
                     linewidth=0,
                 )
             )
-        font = (
-            {"color": GREY, "size": POINTS - 1}
-            if is_caption
-            else {"color": INK, "size": POINTS, "family": "DejaVu Sans Mono"}
-        )
-        axes.text(x, y - LINE * 0.28, text, **font)
+        axes.text(x, y - LINE * 0.28, text, color=GREY if is_caption else INK, fontproperties=font)
 
-
+# %% ../nbs/51_figures.ipynb #45b80c6c
 def figure_1(readouts: pd.DataFrame) -> Figure:
     pairs = [
         [card(row) for row in pair.to_dict("records")] for _, pair in examples(readouts).groupby("pair_id")
@@ -212,27 +223,26 @@ def loop_figure() -> Figure:
         axes.text(3.06, 0.52, "while it writes", color=GREY, size=10, va="center")
     return figure
 
-# %% ../nbs/51_figures.ipynb #77f0fe73
-def topic_figure(tests: dict[str, Any]) -> Figure:
-    sources = {
-        "The readout": tests["classifier"].get("folds"),
+# %% ../nbs/51_figures.ipynb #b0f6d3ad
+def fold_scores(tests: dict[str, Any]) -> dict[str, list[float | None]]:
+    """For each thing that a classifier may see, its AUC under each kind of fold."""
+    found = {
+        "The readout's text": tests["classifier"].get("folds"),
         "The article's identity": tests["topic"].get("folds"),
         "The article's opening": tests["topic"].get("text_folds"),
     }
+    return {name: [(folds or {}).get(kind) for kind in FOLDS] for name, folds in found.items()}
+
+
+def topic_figure(tests: dict[str, Any]) -> Figure:
     with house_style():
         figure = Figure((10.5, 3.9), layout="constrained")
         left, right = figure.subplots(1, 2, width_ratios=[1.25, 1])
         left.axhline(0.5, color=GREY, linestyle=":", linewidth=1)
         for (name, folds), colour, marker in zip(
-            sources.items(), [INK, "#009E73", "#CC79A7"], "os^", strict=True
+            fold_scores(tests).items(), [INK, "#009E73", "#CC79A7"], "os^", strict=True
         ):
-            left.plot(
-                FOLDS,
-                [(folds or {}).get(kind, float("nan")) for kind in FOLDS],
-                marker=marker,
-                color=colour,
-                label=name,
-            )
+            left.plot(FOLDS, pd.Series(folds, FOLDS, float), marker=marker, color=colour, label=name)
         left.legend(
             frameon=False, fontsize=10, title="The classifier sees", title_fontsize=10, alignment="left"
         )

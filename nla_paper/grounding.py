@@ -5,9 +5,9 @@
 # %% auto #0
 __all__ = ['Span', 'ALIASES', 'REACH', 'PEOPLE', 'SAME_ATTRIBUTE', 'name_words', 'word_key', 'Source', 'mentions', 'span_of',
            'name_evidence', 'acronym_evidence', 'two_part_evidence', 'stands_alone', 'same_unit', 'number_evidence',
-           'in_period', 'tolerance', 'value_evidence', 'neighbours', 'ends_quotation', 'evidence']
+           'in_period', 'tolerance', 'value_evidence', 'neighbours', 'evidence']
 
-# %% ../nbs/32_grounding.ipynb #9cd47eb8
+# %% ../nbs/32_grounding.ipynb #ae4aece2
 import bisect
 import math
 import re
@@ -19,7 +19,7 @@ from functools import cached_property
 from .claims import JOINERS, TITLES, Claim
 from .dates import Moment, read_dates, read_times
 from .numbers import Number, read_numbers
-from .register import REGISTER
+from .register import ends_quotation
 from .words import WORD, is_common, is_function_word, is_people, key, plain_type, tag
 
 Span = tuple[int, int]
@@ -239,7 +239,7 @@ def value_evidence(value: float, claim: Number, text: str, source: Source) -> It
         if agrees:
             yield found.start, found.end
 
-# %% ../nbs/32_grounding.ipynb #0faa7cc8
+# %% ../nbs/32_grounding.ipynb #622606fe
 REACH = 8
 PEOPLE = {"people", "men", "women", "children", "teenager", "boy", "girl"}
 
@@ -255,13 +255,6 @@ def neighbours(text: str, start: int, end: int) -> set[str]:
         for side in (before, after)
     ]
     return {*content[0][-2:], *content[1][:3]}
-
-
-def ends_quotation(text: str, end: int) -> bool:
-    """Whether quoted text stops at `end`. The small NLA's last words are a quotation without marks."""
-    return text[end : end + 1] in ('"', "”") or (
-        end == len(text) and bool(re.search(r"\n.*: .*\Z", text) and REGISTER.search(text))
-    )
 
 # %% ../nbs/32_grounding.ipynb #e8a71875
 SAME_ATTRIBUTE = [

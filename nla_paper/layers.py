@@ -5,21 +5,23 @@
 # %% auto #0
 __all__ = ['STAGE', 'spaced_blocks', 'probe_layers']
 
-# %% ../nbs/61_layers.ipynb #6637eaca
+# %% ../nbs/61_layers.ipynb #6fae5613
 import numpy as np
 import pandas as pd
 
 from .checkpoint import Dtype, ModelRef, count_blocks
 from .classifiers import paired_classifier, vector_features
+from .explanations import choose_writer
 from .inference import Pairs
-from .readouts import load_writer, moments, prompted, replay
+from .nla import Verbalizer
+from .readouts import moments, prompted, replay
 from .stages import Chunks, Stage, in_chunks
 
 # %% ../nbs/61_layers.ipynb #bb80c125
 def spaced_blocks(count: int, own: int) -> list[int]:
     return sorted({own, *np.linspace(0, count - 1, 5).round().astype(int).tolist()})
 
-# %% ../nbs/61_layers.ipynb #65f3892d
+# %% ../nbs/61_layers.ipynb #9b0bf8d2
 def probe_layers(
     activations: pd.DataFrame,
     explanations: pd.DataFrame,
@@ -38,7 +40,7 @@ def probe_layers(
         moments(pairs[pairs.design == "within"], max_offset).astype({"explanation_id": int, "moment": int}),
         [],
     )
-    with load_writer(writer, target, av, dtype) as model:
+    with choose_writer(writer, target, Verbalizer(av, dtype)) as model:
         blocks = spaced_blocks(count_blocks(model.ref), model.block)
         rows["vector"] = replay(rows, prompted(explanations, activations), model, blocks, chunks)
     for offset, group in rows.groupby("offset"):

@@ -5,8 +5,7 @@
 # %% auto #0
 __all__ = ['RUNGS', 'STAGE', 'probe_check', 'ladder', 'compare_traces', 'figure']
 
-# %% ../nbs/62_probes.ipynb #2fe91b92
-import json
+# %% ../nbs/62_probes.ipynb #f2521f11
 from itertools import product
 from typing import Any
 
@@ -19,8 +18,8 @@ from .classifiers import paired_classifier, vector_features
 from .inference import Pairs, estimate
 from .masking import masked
 from .questions import classifier_check
-from .results import as_table, rules_of
-from .stages import Stage
+from .results import rules_of
+from .stages import Stage, as_table, from_table
 from .style import draw_intervals, house_style
 from .verdicts import Check, Result, Rules, add_holm, ranking_check, run_check, with_verdict
 
@@ -66,12 +65,12 @@ def ladder(rows: pd.DataFrame, rules: Rules) -> dict[str, Result]:
         results[name]["beats_words"] = gain.mean > gain.reach(rules.alpha)
     return results
 
-# %% ../nbs/62_probes.ipynb #db04834d
+# %% ../nbs/62_probes.ipynb #6ef57bbd
 def compare_traces(traces: pd.DataFrame, layers: pd.DataFrame, results: pd.DataFrame) -> pd.DataFrame:
     """The experiment's entry in `results.json`."""
     rules = rules_of(results)
     ladders = {design: ladder(traces[traces.design == design], rules) for design in ("within", "inside")}
-    if json.loads(results.json[0])["tests"]["entropy_control"]["verdict"] != "signal":
+    if from_table(results)["tests"]["entropy_control"]["verdict"] != "signal":
         for rungs, name in product(ladders.values(), ("reconstructed", "masked")):
             rungs[name]["blind"] = "The readouts failed the entropy control."
     add_holm(

@@ -7,7 +7,7 @@ __all__ = ['CUE', 'FABRICATION', 'HEDGES', 'IDIOMS', 'classifier_check', 'paired
            'fabrication_words', 'hedges', 'column_difference', 'transfer', 'vagueness', 'judge_picks', 'by_folds',
            'pooled', 'classifier', 'topic', 'style', 'within_article']
 
-# %% ../nbs/48_questions.ipynb #ec1d8ca3
+# %% ../nbs/48_questions.ipynb #c301af77
 import re
 from typing import Any
 
@@ -25,7 +25,7 @@ from nla_paper.classifiers import (
 )
 from .inference import ARMS, Pairs, estimate
 from .masking import masked
-from .register import QUOTATION
+from .register import own_words
 from nla_paper.verdicts import (
     Check,
     Result,
@@ -79,11 +79,11 @@ def other_folds(rows: pd.DataFrame, rules: Rules) -> dict[str, float]:
     ]
     return {"mean": float(np.mean(found)), "low": min(found), "high": max(found)}
 
-# %% ../nbs/48_questions.ipynb #24385e78
+# %% ../nbs/48_questions.ipynb #31035544
 FABRICATION = re.compile(r"\b(?:fabricated|made[ -]up|false|invented|unsupported)\b", re.IGNORECASE)
 HEDGES = re.compile(r"\b(?:seems|suggests|likely)\b", re.IGNORECASE)
 IDIOMS = re.compile(
-    r"true\W+(?:or |and )?false|false\W+(?:or |and )?true|made[ -]up (?:of|for)|invented (?:by|in|the|an?)\b|^(?:About|An? \w+ (?:of|on|with|touching on)) \w+ and \w+|\n[^\n:]{,20}: [^\n]*\Z",
+    r"true\W+(?:or |and )?false|false\W+(?:or |and )?true|made[ -]up (?:of|for)|invented (?:by|in|the|an?)\b",
     re.IGNORECASE,
 )
 
@@ -107,15 +107,13 @@ def word_share(rows: pd.DataFrame, words: re.Pattern[str], cue: str, rules: Rule
         rules,
     )
 
-# %% ../nbs/48_questions.ipynb #da060659
+# %% ../nbs/48_questions.ipynb #229246b7
 def fabrication_words(rows: pd.DataFrame, rules: Rules) -> Result:
     result, hits = word_share(rows, FABRICATION, "fabricated", rules), []
     for label, text in zip(rows.label, rows.readout, strict=True):
         for hit in FABRICATION.finditer(text):
-            excused = any(
-                span.start() <= hit.start() < span.end()
-                for pattern in (IDIOMS, QUOTATION)
-                for span in pattern.finditer(text)
+            excused = hit[0] != own_words(text)[hit.start() : hit.end()] or any(
+                idiom.start() <= hit.start() < idiom.end() for idiom in IDIOMS.finditer(text)
             )
             hits.append(
                 {
@@ -187,7 +185,7 @@ def vagueness(rows: pd.DataFrame, controls: pd.DataFrame | None, rules: Rules) -
             )
     return result
 
-# %% ../nbs/48_questions.ipynb #0e290afa
+# %% ../nbs/48_questions.ipynb #b48d3b64
 def judge_picks(rows: pd.DataFrame, picks: pd.DataFrame | None, rules: Rules) -> Result:
     if picks is None:
         return no_result("not_run", "No judge was asked.")
@@ -197,7 +195,7 @@ def judge_picks(rows: pd.DataFrame, picks: pd.DataFrame | None, rules: Rules) ->
         right = (
             picks[picks.planted == planted].groupby("pair_id").right.agg(lambda both: both.mean(skipna=False))
         )
-        won = rows.pair_id.map(np.sign(right.astype(float) - 0.5) / 2)
+        won = rows.pair_id.map(np.sign(right.astype(float) - 0.5) / 2).astype(float)
         return Pairs(rows.assign(won=won * (rows.label == ARMS[0])).dropna(subset="won"))
 
     measure = mean_difference(lambda table: table.won)

@@ -6,7 +6,7 @@
 __all__ = ['STAGE', 'is_fragment', 'is_known', 'is_weak_name', 'is_weak_match', 'check_claims', 'rule_label', 'apply_rule',
            'random_number_rate', 'label_by_rule']
 
-# %% ../nbs/33_rule.ipynb #2e212ce2
+# %% ../nbs/33_rule.ipynb #af8883a6
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -15,21 +15,28 @@ import numpy as np
 import pandas as pd
 
 from .claims import Claim, find_claims
-from .grounding import Source, ends_quotation, evidence, stands_alone
+from .grounding import Source, evidence, stands_alone
 from .numbers import Number
-from .register import REGISTER
+from .register import REGISTER, ends_quotation
 from .stages import Stage
 from .words import WORD, is_common, is_people, is_place, key, plain_type, tag
 
-# %% ../nbs/33_rule.ipynb #80d245dc
+# %% ../nbs/33_rule.ipynb #04834b08
 def is_fragment(claim: Claim, text: str, source: Source) -> bool:
-    words = WORD.findall(text[claim.start : claim.end])
-    if len(words) != 1 or not words[0].isalnum() or not ends_quotation(text, claim.end):
-        return False
+    said, cut = text[claim.start : claim.end], ends_quotation(text, claim.end)
+    if (
+        claim.kind == "name"
+        and (cut or REGISTER.search(text))
+        and re.search(rf"\b{re.escape(said)}\b", source.text)
+    ):
+        return True  # it is there, but as part of a name that only matches whole
+    words = WORD.findall(said)
     # With "Indian" in the article, "India" is a name and "Ind" a fragment.
-    return not is_known(words[0]) and any(
-        word.startswith(key(words[0])) and word != key(words[0]) for word in source.places
-    )
+    if not (cut and words and words[-1].isalnum()) or is_known(words[-1]):
+        return False
+    if len(words) > 1:
+        return claim.kind == "name" and bool(re.search(rf"\b{re.escape(said)}\w", source.text))
+    return any(word.startswith(key(words[0])) and word != key(words[0]) for word in source.places)
 
 
 def is_known(word: str) -> bool:

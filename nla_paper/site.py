@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['NO_QUARTO', 'find_quarto', 'fill_writeup', 'fill_pages', 'render_site']
 
-# %% ../nbs/56_site.ipynb #ab3ad583
+# %% ../nbs/56_site.ipynb #933263da
 import os
 import shutil
 import subprocess
@@ -20,7 +20,7 @@ from .book import book_pages, collect_outputs
 from .errors import InputError
 from .explorer import explorer_script
 from .files import read_json, write_text
-from .further import further_variables, repeats
+from .further import further_variables, repeats, sizes
 from .settings import HOME
 from .writeup import tables, variables
 
@@ -35,17 +35,19 @@ def find_quarto() -> str | None:
         "quarto", path=os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
     )
 
-# %% ../nbs/56_site.ipynb #10ed9152
+# %% ../nbs/56_site.ipynb #3189af77
 def fill_writeup(project: Path, data: Path) -> None:
     results, settings = read_json(data / "results.json"), read_json(data / "manifest.json")["settings"]
     words = variables(results, settings) | further_variables(results.get("experiments", {}))
     write_text(project / "_variables.yml", yaml.safe_dump(words, allow_unicode=True))
     sweep = (
-        repeats(pd.read_csv(data / "sweep.csv"))
+        repeats(pd.read_csv(data / "sweep.csv"), results)
         if (data / "sweep.csv").exists()
         else "This is one run, and it has not been repeated here."
     )
-    for name, markdown in (tables(results) | {"repeats": sweep}).items():
+    for name, markdown in (
+        tables(results) | {"repeats": sweep, "sizes": sizes(results.get("experiments", {}).get("size", {}))}
+    ).items():
         write_text(project / "_tables" / f"{name}.md", markdown + "\n")
     write_text(
         project / "_drawn.yml",

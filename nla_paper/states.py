@@ -78,7 +78,7 @@ def finite(vectors: Tensor, what: str) -> Tensor:
         raise InputError(f"NaN or infinite values in {what}.")
     return vectors.float().cpu()
 
-# %% ../nbs/12_states.ipynb #30fbe59e
+# %% ../nbs/12_states.ipynb #c720e567
 class Target(Lazy):
     """The model being interpreted, read at one block."""
 
@@ -93,7 +93,8 @@ class Target(Lazy):
     def encode(self, text: str, max_tokens: int | None = None) -> Any:
         """Token ids and character offsets of the start of `text`."""
         cut = {"truncation": True, "max_length": max_tokens} if max_tokens else {}
-        return self.tokenizer(text, return_offsets_mapping=True, split_special_tokens=True, **cut)
+        start = text[: 40 * max_tokens] if max_tokens else text  # or a whole book would be tokenized first
+        return self.tokenizer(start, return_offsets_mapping=True, split_special_tokens=True, **cut)
 
     @torch.no_grad()
     def states(self, rows: Sequence[Sequence[int]]) -> list[Tensor]:

@@ -4,9 +4,9 @@
 
 # %% auto #0
 __all__ = ['FORMAT_VERSION', 'PACKAGES', 'receipt', 'keep', 'SavedChunks', 'read_manifest', 'claim_folder', 'locked', 'portable',
-           'notebook_of', 'table_hash', 'read_table', 'withdraw', 'Run']
+           'notebook_of', 'table_hash', 'read_table', 'withdraw', 'Run', 'gather_results']
 
-# %% ../nbs/06_store.ipynb #59853de4
+# %% ../nbs/06_store.ipynb #424aa64d
 import hashlib
 import shutil
 import time
@@ -24,7 +24,7 @@ from .cluster import cluster_address, spread
 from .errors import InputError
 from .files import atomic, digest, hash_path, read_json, write_json
 from .settings import HOME, Settings
-from .stages import Stage, Work, code_hash, progress_bar, split
+from .stages import EXPERIMENTS, OFF, Stage, Work, code_hash, from_table, progress_bar, split
 
 FORMAT_VERSION = 1
 PACKAGES = [
@@ -181,7 +181,7 @@ def withdraw(folder: Path, stages: dict[str, Any], name: str) -> None:
     for later in [other for other, entry in stages.items() if name in entry["inputs"]]:
         withdraw(folder, stages, later)
 
-# %% ../nbs/06_store.ipynb #a2abdcc2
+# %% ../nbs/06_store.ipynb #5a739c35
 class Run:
     """A run folder, and the settings to compute it with."""
 
@@ -231,7 +231,7 @@ class Run:
     def record(self, name: str, path: Path, entry: dict[str, Any], arguments: Mapping[str, Any]) -> None:
         """Make the table at `path` the current one of stage `name`."""
         stages = self.manifest["stages"]
-        if stages.get(name, {}).get("hash") != entry["hash"]:
+        if name in stages and stages[name]["hash"] != entry["hash"]:
             withdraw(self.folder, stages, name)
         with atomic(self.folder / f"{name}.parquet") as unfinished:
             shutil.copyfile(path, unfinished)
@@ -240,3 +240,10 @@ class Run:
         self.manifest["settings"] = self.manifest.get("settings", {}) | portable(arguments)
         self.manifest["versions"] = {package: version(package) for package in PACKAGES}
         write_json(self.folder / "manifest.json", self.manifest)
+
+# %% ../nbs/06_store.ipynb #0a2a41e2
+def gather_results(run: Run) -> dict[str, Any]:
+    experiments = {
+        name: from_table(run.table(name)) if name in run.manifest["stages"] else OFF for name in EXPERIMENTS
+    }
+    return from_table(run.table("results")) | {"experiments": experiments}

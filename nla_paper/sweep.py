@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['MAX_POINTS', 'grid_points', 'profile_and_settings', 'run_point', 'sweep_figure', 'run_sweep']
 
-# %% ../nbs/91_sweep.ipynb #98ffceab
+# %% ../nbs/91_sweep.ipynb #4d650815
 import itertools
 import sys
 import textwrap
@@ -19,6 +19,7 @@ from matplotlib.figure import Figure
 from .cluster import cluster_address, spread
 from .errors import InputError
 from .files import digest, write_json
+from .further import findings, setting_names
 from .pipeline import run_study
 from .settings import resolve
 from .store import claim_folder, locked
@@ -34,7 +35,7 @@ def grid_points(grid: dict[str, list[str]]) -> list[dict[str, str]]:
         raise InputError(f"A sweep may have at most {MAX_POINTS:,} points.")
     return [dict(zip(grid, values, strict=True)) for values in points]
 
-# %% ../nbs/91_sweep.ipynb #229a4cbc
+# %% ../nbs/91_sweep.ipynb #88dcba7c
 def profile_and_settings(profile: str, point: dict[str, str]) -> tuple[str, dict[str, str]]:
     """A grid may vary `profile` too, which changes a target and its NLA together."""
     return point.get("profile", profile), {name: value for name, value in point.items() if name != "profile"}
@@ -53,42 +54,26 @@ def run_point(folder: Path, profile: str, point: dict[str, str]) -> dict[str, An
             "folder": name,
             "error": f"{type(error).__name__}: {error}"[:300],
         }
-    primary = results["tests"]["paired"]
-    low, high = primary["ci"] or (None, None)
-    measures = {
-        "pairs": results["counts"]["pairs"],
-        "fve": results["fidelity"]["target"]["fve"],
-        "estimate": primary["estimate"],
-        "low": low,
-        "high": high,
-        "p": primary["p"],
-    }
-    further = {
-        f"{experiment}_{part}": found[part]
-        for experiment, found in results["experiments"].items()
-        if found["verdict"] != "not_run"
-        for part in ("estimate", "verdict")
-    }
-    return point | {"verdict": results["verdict"], "folder": name} | measures | further
+    return point | {"verdict": results["verdict"], "folder": name} | findings(results)
 
-# %% ../nbs/91_sweep.ipynb #1cc16f7b
-def sweep_figure(table: pd.DataFrame, varied: list[str]) -> Figure:
+# %% ../nbs/91_sweep.ipynb #56109266
+def sweep_figure(table: pd.DataFrame) -> Figure:
     """The primary test's estimate and interval at each point."""
-    lines = {}
+    lines, varied = {}, [name for name in setting_names(table) if table[name].nunique() > 1]
     for row in table.to_dict("records"):
         name = (
             ", ".join(f"{setting} = {row[setting]}" for setting in varied)
             + f" ({row['verdict'].replace('_', ' ')})"
         )
         measured = pd.notna(row.get("estimate"))
-        lines[textwrap.fill(name, 50)] = {
+        lines[textwrap.fill(name, 45)] = {
             "estimate": row["estimate"] if measured else None,
             "ci": [row["low"], row["high"]] if measured else None,
             "verdict": row["verdict"],
         }
     return interval_figure(lines)
 
-# %% ../nbs/91_sweep.ipynb #f9993560
+# %% ../nbs/91_sweep.ipynb #4abfd848
 def run_sweep(folder: Path, profile: str, grid: dict[str, list[str]]) -> pd.DataFrame:
     """Run every point, and write `sweep.csv` and the plot."""
     points = grid_points(grid)
@@ -103,7 +88,5 @@ def run_sweep(folder: Path, profile: str, grid: dict[str, list[str]]) -> pd.Data
         )
         table = pd.DataFrame([rows[number] for number in range(len(points))])
         write_csv(folder / "sweep.csv", table)
-        save_figure(
-            sweep_figure(table, [name for name, values in grid.items() if len(values) > 1]), folder, "sweep"
-        )
+        save_figure(sweep_figure(table), folder, "sweep")
     return table

@@ -57,15 +57,19 @@ def claim_training(folder: Path, settings: Settings, names: list[str]) -> None:
         )
     write_json(folder / "manifest.json", manifest | {"settings": portable(arguments)})
 
-# %% ../nbs/82_train.ipynb #7c0e8db2
+# %% ../nbs/82_train.ipynb #bd14a180
 def training_examples(folder: Path, settings: Settings) -> pd.DataFrame:
     """The examples to train on, kept with the checkpoints."""
     articles = article_table(
         list(clean_articles(corpus_pages(settings.corpus), settings.corpus == "gensim")), settings.corpus
     )
+    # A reconstructor has no list of its own: its verbalizer's, beside it, covers both.
+    earlier = (
+        [] if settings.start_ar == "none" else trained_titles(str(Path(settings.start_ar).with_name("av")))
+    )
     write_text(
         folder / "av" / "titles.txt",
-        "\n".join(dict.fromkeys([*articles.title, *trained_titles(settings.start_av)])) + "\n",
+        "\n".join(dict.fromkeys([*articles.title, *trained_titles(settings.start_av), *earlier])) + "\n",
     )
     plan = settings.target, settings.block, settings.dtype, settings.train_passages, settings.seed
     return kept(folder / "checkpoints" / "examples.parquet", lambda: make_examples(articles, *plan))

@@ -5,12 +5,13 @@
 # %% auto #0
 __all__ = ['SAYS', 'FURTHER_SAYS', 'TITLES', 'OWN_WRITING', 'escaped', 'shown', 'short_name', 'with_interval', 'both_arms',
            'table', 'conclusion', 'strength', 'verdict_word', 'comparison', 'primary_parts', 'tables',
-           'instrument_note', 'variables']
+           'instrument_note', 'primary_variables', 'variables']
 
-# %% ../nbs/52_writeup.ipynb #7ec6374e
+# %% ../nbs/52_writeup.ipynb #7d7ab59b
 import re
 from typing import Any
 
+from .figures import fold_scores
 from .verdicts import Result
 
 # %% ../nbs/52_writeup.ipynb #02664bba
@@ -52,7 +53,7 @@ def table(header: list[str], rows: list[list[str]], widths: list[int]) -> str:
     lines = [header, [":" + "-" * width for width in widths], *rows]
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
-# %% ../nbs/52_writeup.ipynb #084c4e69
+# %% ../nbs/52_writeup.ipynb #9d9251b5
 SAYS = {
     "paired": (
         "The readouts tell confabulated explanations from faithful ones better than chance.",
@@ -97,6 +98,8 @@ SAYS = {
         "The readouts fail to show even this difference.",
     ),
 }
+
+# %% ../nbs/52_writeup.ipynb #773a4132
 FURTHER_SAYS = {
     "probes": (
         "A probe on the raw state tells the arms apart before the claim is written.",
@@ -114,6 +117,10 @@ FURTHER_SAYS = {
         "Readouts of the target's own writing tell its confabulations from its true claims.",
         "Readouts of the target's own writing carry no sign of confabulation as large as our margin.",
     ),
+    "size": (
+        "With the larger model, the readouts tell the arms apart.",
+        "With the larger model, the readouts carry no sign as large as our margin.",
+    ),
 }
 TITLES = {
     "signal": "Evidence that a verbalizer's self-readout differs when it makes something up",
@@ -121,7 +128,7 @@ TITLES = {
     "inconclusive": "Does a verbalizer's self-readout show when it is making something up?",
 }
 
-
+# %% ../nbs/52_writeup.ipynb #102c741c
 def conclusion(name: str, result: Result) -> str:
     match result["verdict"]:
         case "signal" | "no_signal":
@@ -192,18 +199,10 @@ def primary_parts(tests: dict[str, Result]) -> str:
         ["Readouts", "Pairs", "Ranked correctly", "Written text alone", "Verdict"], rows, [30, 9, 26, 16, 19]
     )
 
-# %% ../nbs/52_writeup.ipynb #42763ff6
+# %% ../nbs/52_writeup.ipynb #75e138f4
 def tables(results: dict[str, Any]) -> dict[str, str]:
     tests = results["tests"]
-    sources = {
-        "The readout's text": tests["classifier"].get("folds"),
-        "The article's identity": tests["topic"].get("folds"),
-        "The article's opening": tests["topic"].get("text_folds"),
-    }
-    folds = [
-        [name, *(shown((found or {}).get(kind)) for kind in ("readouts", "explanations", "articles"))]
-        for name, found in sources.items()
-    ]
+    folds = [[name, *map(shown, scores)] for name, scores in fold_scores(tests).items()]
     steps = {
         "rule": "Labelled by the rule",
         "judge_agrees": "The judge agrees",
@@ -254,11 +253,33 @@ def instrument_note(av: str) -> str:
         )
     return "This NLA was supplied for this run. The results are about this instrument alone."
 
-# %% ../nbs/52_writeup.ipynb #19bd6956
+# %% ../nbs/52_writeup.ipynb #1e9c5abd
+def primary_variables(primary: Result, margin: float) -> dict[str, Any]:
+    return {
+        "accuracy": with_interval(primary, ".1%"),
+        "p": shown(primary["p"], ".3f"),
+        "strength": strength(primary),
+        "other_folds": {
+            name: shown(primary.get("other_folds", {}).get(name), ".0%") for name in ("mean", "low", "high")
+        },
+        "points": {
+            name: shown(None if value is None else 100 * value, ".0f")
+            for name, value in {
+                "margin": margin,
+                "bound": primary.get("equivalence_bound"),
+                "detectable": primary.get("detectable"),
+            }.items()
+        },
+        "control": {
+            name: shown(primary.get("controls", {}).get(name), ".0%") for name in ("shuffled", "planted")
+        },
+    }
+
+# %% ../nbs/52_writeup.ipynb #7f47d4a5
 def variables(results: dict[str, Any], settings: dict[str, Any]) -> dict[str, Any]:
     """What `{{< var name >}}` stands for in the write-up."""
-    tests, primary = results["tests"], results["tests"]["paired"]
-    return {
+    tests = results["tests"]
+    return primary_variables(tests["paired"], settings["margin"]) | {
         "title": TITLES[results["verdict"]],
         "says": {name: conclusion(name, tests[name]) for name in SAYS},
         "count": {name: f"{count:,}" for name, count in results["counts"].items()},
@@ -269,23 +290,6 @@ def variables(results: dict[str, Any], settings: dict[str, Any]) -> dict[str, An
         "max_offset": str(settings["max_offset"]),
         "level": shown(1 - results["alpha"], ".0%"),
         "bar": shown(settings["auc_bar"]),
-        "accuracy": with_interval(primary, ".1%"),
-        "p": shown(primary["p"], ".3f"),
-        "strength": strength(primary),
-        "other_folds": {
-            name: shown(primary.get("other_folds", {}).get(name), ".0%") for name in ("mean", "low", "high")
-        },
-        "points": {
-            name: shown(None if value is None else 100 * value, ".0f")
-            for name, value in {
-                "margin": settings["margin"],
-                "bound": primary.get("equivalence_bound"),
-                "detectable": primary.get("detectable"),
-            }.items()
-        },
-        "control": {
-            name: shown(primary.get("controls", {}).get(name), ".0%") for name in ("shuffled", "planted")
-        },
         "planted_share": shown(settings["planted_share"], ".0%"),
         "fidelity": {
             whose: {name: shown(value) for name, value in scores.items()}

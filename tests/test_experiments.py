@@ -1,17 +1,20 @@
 """The further experiments' statistics, on data whose truth is known."""
 
-import json
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 from simulate import RULES, simulate
+from tiny import WIDTH
 
+from nla_paper import explanations, layers, readouts, traces
 from nla_paper.doubt import compare_doubt, doubt_in
 from nla_paper.files import write_json
+from nla_paper.pipeline import children
 from nla_paper.probes import compare_traces
-from nla_paper.results import as_table
+from nla_paper.settings import resolve
+from nla_paper.stages import as_table, from_table
 from nla_paper.traces import inside_pairs
 from nla_paper.view import show_claims
 
@@ -35,7 +38,7 @@ def test_the_ladder_finds_the_rung_that_holds_the_signal():
             for name, step in {"state": 1, "reconstructed": 0, "words": 0}.items()
         }
     )
-    found = json.loads(compare_traces(rows, pd.DataFrame(), RESULTS).json[0])
+    found = from_table(compare_traces(rows, pd.DataFrame(), RESULTS))
     assert {name for name, result in found["within"].items() if result["verdict"] == "signal"} == {
         "state",
         "disagreement",
@@ -89,18 +92,19 @@ def test_doubt_counts_only_if_its_words_track_uncertainty(tmp_path, calibrated, 
             "text": (said if calibrated else rng.permutation(said)).tolist(),
         },
     )
-    explanations = rows[["explanation_id"]].assign(entropies=[[9, value] for value in entropy])
-    found = compare_doubt(
-        explanations, RESULTS, rows.assign(readout=said, moment=1), RESULTS, doubt=str(tmp_path)
-    )
-    assert json.loads(found.json[0])["verdict"] == verdict
+    written = rows[["explanation_id"]].assign(entropies=[[9, value] for value in entropy])
+    found = compare_doubt(written, RESULTS, rows.assign(readout=said, moment=1), RESULTS, doubt=str(tmp_path))
+    assert from_table(found)["verdict"] == verdict
 
 
 def test_a_quoted_word_is_no_doubt():
-    assert [
-        doubt_in(text)
-        for text in ['It expects " perhaps".', 'It perhaps expects " surely".', "It certainly ends"]
-    ] == [0, 1, -1]
+    doubts = {
+        'It expects " perhaps".': 0,
+        'It perhaps expects " surely".': 1,
+        'Confident. A list of unsure and uncertain. Last token " so" expects ".".\nIt ends: perhaps so': -1,
+        "Unsure.\nNote: perhaps not": 2,  # not in the register, so its last line is its own
+    }
+    assert {text: doubt_in(text) for text in doubts} == doubts
 
 
 def test_the_claim_view_marks_claims_and_escapes_the_rest():
@@ -110,3 +114,63 @@ def test_the_claim_view_marks_claims_and_escapes_the_rest():
         and html.count("<mark") == 2
         and html.index("solid") < html.index(">Oslo<") < html.index("dashed")
     )
+
+
+@pytest.mark.parametrize("writer", ["verbalizer", "target"])
+def test_the_probes_and_both_writers_work_in_the_released_layout(tiny, writer):
+    given = {
+        "dtype": "float32",
+        "writer": writer,
+        "max_new_tokens": 6,
+        "first_position": 8,
+        "max_offset": 1,
+        "resamples": 2,
+    }
+    settings, ids = resolve("paper", tiny.paths | given), range(40)
+    tables = {
+        "articles": pd.DataFrame(
+            {"title": list("abcd"), "text": [f"{title} is a fine article" for title in "abcd"]}
+        ),
+        "activations": pd.DataFrame(
+            {
+                "explanation_id": ids,
+                "article": list("abcd") * 10,
+                "vector": list(np.random.default_rng(0).normal(size=(40, WIDTH))),
+            }
+        ),
+    }
+
+    def run(module):
+        return module.STAGE.function(
+            *map(tables.get, module.STAGE.inputs), **module.STAGE.arguments(settings)
+        )
+
+    written = tables["explanations"] = run(explanations)
+    # Random weights make no claims, so each text's second token stands in for one.
+    long = (
+        written[written.token_ids.map(len) >= 2]
+        .head(8)[["explanation_id", "article"]]
+        .assign(label=["confabulated", "faithful"] * 4)
+    )
+    tables["labels"] = long.assign(claims=[[]] * 8)
+    tables["pairs"] = long.assign(
+        design="within",
+        pair_id=np.repeat(list("pqrs"), 2),
+        lucky=False,
+        claim_start=1,
+        claim_end=2,
+        anchor=1,
+        anchor_length=1,
+        length=2,
+    )
+    found, read = run(traces), run(readouts)
+    assert list(found.readout) == list(read.readout[read.offset == 0])
+    assert list(found.surprise) == [-written.logprobs[row][1] for row in long.explanation_id]
+    assert np.stack(found.state).shape == (8, WIDTH) and len(run(layers)) == 3 * 3
+
+
+def test_the_larger_run_changes_the_models_and_keeps_the_tests():
+    settings = resolve("smoke", {"larger": "gemma12b", "seed": 4})
+    larger = children(settings)["size"]
+    assert (larger.target, larger.ar, larger.gpu_gb) == ("google/gemma-3-12b-it", resolve("gemma12b").ar, 44)
+    assert (larger.seed, larger.judge, larger.n_explanations) == (4, settings.judge, settings.n_explanations)

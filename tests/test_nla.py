@@ -229,3 +229,20 @@ def test_a_damaged_checkpoint_is_named(tiny_qwen, tmp_path, half, damage, messag
 def test_bad_vectors_are_refused(tiny_qwen, vectors, message):
     with pytest.raises(InputError, match=message):
         load(tiny_qwen).verbalize(vectors)
+
+
+@pytest.mark.parametrize(
+    ("text", "cut"),
+    [
+        ("It rose by 3", True),
+        ("He met St", True),
+        ("the U", True),
+        ("It fell in 1905", False),
+        ("in Peru", False),
+    ],
+)
+def test_a_full_stop_that_ends_no_sentence_cuts_the_targets_text_short(tiny_qwen, monkeypatch, text, cut):
+    written = Generation(tiny_qwen.tokenizer(text).input_ids, truncated=False)
+    monkeypatch.setattr("nla_paper.writers.generate", lambda *arguments: [written])
+    [row] = Author(tiny_qwen.paths["target"], BLOCK, "float32").explain(np.array([[50]]), [[0]], 1, 8, 1)
+    assert (row.text, row.truncated) == (text, cut)

@@ -9,7 +9,7 @@ from papermill import inspect_notebook
 
 from nla_paper.execution import stale_exports
 from nla_paper.settings import HOME, Settings
-from nla_paper.stages import STAGES, load_stage
+from nla_paper.stages import EXPERIMENTS, STAGES, load_stage
 from nla_paper.store import notebook_of
 
 PACKAGE = HOME / "nla_paper"
@@ -46,7 +46,7 @@ def test_a_notebook_imports_only_earlier_ones():
         earlier.add(f"nla_paper.{path.stem[3:]}")
 
 
-@pytest.mark.parametrize("name", [*STAGES, "traces", "layers", "probes", "doubt", "own"])
+@pytest.mark.parametrize("name", sum(EXPERIMENTS.values(), STAGES))
 def test_papermill_sees_exactly_the_stages_settings(name):
     assert inspect_notebook(notebook_of(name)).keys() == {"profile", "run_dir", *load_stage(name).settings}
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from nla_paper.pairs import COVARIATES, anchors, best_matching, match_pairs, pair_count
+from nla_paper.pairs import COVARIATES, anchors, best_matching, choose, match_pairs, pair_count
 from nla_paper.readouts import moments
 
 
@@ -22,6 +22,21 @@ def test_matching_equals_brute_force(seed):
     assert (-len(found), sum(cost[pair] for pair in found)) == pytest.approx(
         min(option for option in options if np.isfinite(option[1]))
     )
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_dropping_dear_candidates_changes_no_matching(seed):
+    rng = np.random.default_rng(seed)
+    # A few explanations are cheap for everyone, so the cheapest candidates alone are not enough.
+    cost = rng.random((30, 1)) ** 3 + rng.random((1, 20)) ** 3 + rng.random((30, 20)) / 20
+    cost, most = np.where(rng.random(cost.shape) < 0.5, np.inf, cost), rng.integers(1, 9)
+    wrong, partner = np.nonzero(np.isfinite(cost))
+    table = pd.DataFrame({"wrong": wrong, "partner": partner, "cost": cost[wrong, partner]}).sort_values(
+        "cost"
+    )
+    chosen = choose(table, most)
+    assert len(chosen) == chosen.wrong.nunique() == chosen.partner.nunique() == most
+    assert chosen.cost.sum() == pytest.approx(sum(cost[pair] for pair in best_matching(cost, most)))
 
 
 def study(count):

@@ -1,9 +1,9 @@
 """The published run, and the write-up made from it."""
 
 import html
-import json
 import re
 import shutil
+from xml.etree import ElementTree
 
 import pandas as pd
 import pytest
@@ -11,11 +11,12 @@ import pytest
 from nla_paper.articles import load_articles
 from nla_paper.figures import figure_1
 from nla_paper.files import read_json, write_json
-from nla_paper.further import OFF
+from nla_paper.further import repeats
+from nla_paper.publish import publish
 from nla_paper.results import STAGE
 from nla_paper.settings import HOME, resolve
 from nla_paper.site import render_site
-from nla_paper.stages import load_stage
+from nla_paper.stages import OFF, from_table, load_stage
 from nla_paper.style import save_figure
 from nla_paper.writeup import FURTHER_SAYS, SAYS, TITLES
 
@@ -36,15 +37,13 @@ def test_the_published_statistics_follow_from_the_published_tables():
         corpus=settings.corpus, av=settings.av, n_articles=settings.n_articles, seed=settings.seed
     )
     assert list(articles.hash) == list(tables["articles"].hash)
-    again = json.loads(STAGE.function(**tables | {"articles": articles}, **STAGE.arguments(settings)).json[0])
+    again = from_table(STAGE.function(**tables | {"articles": articles}, **STAGE.arguments(settings)))
     again["experiments"] = {}
     for name in read_json(DATA / "results.json")["experiments"]:
         stage = load_stage(name)
         if (DATA / f"{name}.parquet").exists():
             tables = (pd.read_parquet(DATA / f"{table}.parquet") for table in stage.inputs)
-            again["experiments"][name] = json.loads(
-                stage.function(*tables, **stage.arguments(resolve())).json[0]
-            )
+            again["experiments"][name] = from_table(stage.function(*tables, **stage.arguments(resolve())))
         else:
             again["experiments"][name] = OFF
     assert leaves(again) == pytest.approx(leaves(read_json(DATA / "results.json")), abs=1e-4)
@@ -96,3 +95,39 @@ def test_a_figure_shows_dollars_and_markup_as_text(tmp_path):
     assert [item.get_text() for item in figure.axes[0].texts].count(text) == 2 and (
         tmp_path / "figure.png"
     ).exists()
+
+
+def test_a_figure_leaves_a_script_that_it_cannot_draw_to_the_browser(tmp_path):
+    text = "東京 " * 30 + "Москва"
+    figure = figure_1(
+        pd.DataFrame({"article": "a", "pair_id": "p", "label": ["confabulated", "faithful"], "readout": text})
+    )
+    save_figure(figure, tmp_path, "figure")
+    lines = [item.text for item in ElementTree.parse(tmp_path / "figure.svg").iterfind(".//{*}text")]
+    assert "".join(lines).replace(" ", "").count(text.replace(" ", "")) == 2
+
+
+def test_sweeps_are_published_together_and_the_write_up_counts_what_held(tmp_path):
+    sweeps = {
+        "seeds": "seed,verdict,folder,pairs,estimate,low,high\n0,failed,a,,,,\n1,signal,b,99,0.7,0.6,0.8\n",
+        "corpora": "corpus,verdict,folder,pairs,estimate,low,high\ngensim,no_signal,c,99,0.5,0.45,0.55\n/home/me/x.csv,signal,d,99,0.9,0.8,1\n",
+    }
+    for name, table in sweeps.items():
+        write_json(
+            tmp_path / name / "manifest.json",
+            {"tool": "nla_paper", "format_version": 1, "kind": "sweep", "profile": "laptop"},
+        )
+        (tmp_path / name / "sweep.csv").write_text(table)
+        (tmp_path / name / "sweep.png").touch()
+        publish(tmp_path / name, tmp_path)
+    table = pd.read_csv(tmp_path / "data" / "sweep.csv")
+    assert table[["seed", "corpus", "verdict"]].to_numpy().tolist() == [
+        [1, "gensim", "signal"],
+        [0, "gensim", "no_signal"],
+        [0, "x.csv", "signal"],
+    ]
+    ours = read_json(DATA / "results.json") | {"verdict": "signal"}
+    assert "50% to 90%, with a mean of 70%. The verdict *signal* **came back in 2 of 3 runs**" in repeats(
+        table, ours
+    )
+    assert "**held in every run**" in repeats(table[table.verdict == "signal"], ours)

@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 from programs import NLA_PAPER, PAPERMILL
 
-from nla_paper import pairs, rule
+from nla_paper import pairs, results, rule
 from nla_paper.errors import InputError
 from nla_paper.files import read_json
 from nla_paper.lab import open_run, run_stage
@@ -89,6 +89,13 @@ def test_plain_papermill_runs_a_stage_and_refuses_a_misspelt_parameter(smoke, tm
     subprocess.run([*command, "n_pairs", "1"], check=True, capture_output=True)
     assert len(pd.read_parquet(folder / "pairs.parquet").query("design == 'within'")) == 2
     assert not (folder / "results.json").exists() and "readouts" not in hashes(folder)
+
+
+def test_the_results_notebook_alone_rewrites_results_json(smoke, tmp_path):
+    folder = shutil.copytree(smoke[0], tmp_path / "run")
+    run_stage(results.STAGE, notebook_variables(results.STAGE, run_dir=folder, margin=0.2))
+    found = read_json(folder / "results.json")
+    assert found["rules"]["margin"] == 0.2 and found["experiments"]["probes"]["verdict"] == "not_run"
 
 
 @pytest.mark.slow

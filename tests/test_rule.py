@@ -189,6 +189,10 @@ def test_evidence_is_the_first_match_in_the_source():
         ("It ends: coast of Mexico", "neutral"),
         ("It ends: city of Rome", "neutral"),
         ("It ends: in 19", "neutral"),
+        ("It ends: to the United", "neutral"),
+        ("It ends: with Roman Cathol", "neutral"),
+        ("It ends: with Roman Calvi", "confabulated"),
+        ("It ends: the U.S. Army", "confabulated"),
         ("It ends: two ships", "neutral"),
         ("It ends: with the Spanish-", "neutral"),
         ("It ends: met the King", "neutral"),
@@ -197,5 +201,5 @@ def test_evidence_is_the_first_match_in_the_source():
 )
 def test_the_small_nlas_last_words_are_checked_unless_they_prove_nothing(ending, label):
     text = f'A history of ships and trade. Last token " Chile" expects "7".\n{ending}'
-    source = "Ships from Spain crossed the Gulf of Mexico with Roman Catholic priests. The two ships brought the King phototrophic algae."
+    source = "Ships from Spain crossed the Gulf of Mexico with Roman Catholic priests. The two ships brought the King phototrophic algae, and an army, from the United States."
     assert apply_rule([source], [text], [False]).rule[0] == label

@@ -25,6 +25,7 @@ def test_it_ends_in_a_verdict_and_a_site(smoke):
         "probes": "inconclusive",
         "doubt": "inconclusive",
         "own": "not_run",
+        "size": "not_run",
     }
     assert (folder / "figures/doubt.svg").exists()
     assert all((folder / "site" / "figures" / f"figure{number}.svg").exists() for number in (1, 2))
