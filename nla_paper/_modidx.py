@@ -123,6 +123,7 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                     'nla_paper.decoding.Memory.extend': ('decoding.html#memory.extend', 'nla_paper/decoding.py'),
                                     'nla_paper.decoding.Memory.move': ('decoding.html#memory.move', 'nla_paper/decoding.py'),
                                     'nla_paper.decoding.advance': ('decoding.html#advance', 'nla_paper/decoding.py'),
+                                    'nla_paper.decoding.advance_distinct': ('decoding.html#advance_distinct', 'nla_paper/decoding.py'),
                                     'nla_paper.decoding.attend': ('decoding.html#attend', 'nla_paper/decoding.py'),
                                     'nla_paper.decoding.draw': ('decoding.html#draw', 'nla_paper/decoding.py'),
                                     'nla_paper.decoding.drop_finished': ('decoding.html#drop_finished', 'nla_paper/decoding.py'),

@@ -87,7 +87,7 @@ def complete(run: Run, kernel: Kernel) -> None:
     build_pairs(run, kernel)
     advance(run, kernel, *STAGES[6:])
 
-# %% ../nbs/90_pipeline.ipynb #5b0e7959
+# %% ../nbs/90_pipeline.ipynb #5daaf5b4
 def children(settings: Settings) -> dict[str, Settings]:
     """The settings of each child run that is switched on."""
     changes: dict[str, dict[str, Any]] = {}
@@ -96,7 +96,10 @@ def children(settings: Settings) -> dict[str, Settings]:
     if settings.own_generation:
         changes["own"] = {
             "writer": "target",
-            "n_explanations": min(settings.n_explanations, 2 * settings.more_explanations),
+            **{
+                name: 2 * getattr(settings, name)
+                for name in ("n_explanations", "more_explanations", "max_explanations")
+            },
         }
     if settings.larger != "none":
         other = resolve(settings.larger)

@@ -149,8 +149,8 @@ def test_a_batch_that_runs_out_of_memory_is_halved(tiny_qwen, monkeypatch):
 
 def test_the_target_writes_and_replays_as_a_plain_pass_does(tiny):
     author = Author(tiny.paths["target"], BLOCK, "float32")
-    openings = np.array(tiny.tokenizer(["One opening", "And another"]).input_ids)
-    rows = author.explain(openings, [[0], [1]], 0, 8, 2)
+    openings = np.array(tiny.tokenizer(["One opening", "And another", "One opening"]).input_ids)
+    rows = author.explain(openings, [[0], [1], [2]], 0, 8, 3)
     for opening, row, states in zip(
         openings, rows, author.states(openings, [row.token_ids for row in rows]), strict=True
     ):
