@@ -18,7 +18,7 @@ from nla_paper.settings import HOME, resolve
 from nla_paper.site import render_site
 from nla_paper.stages import OFF, from_table, load_stage
 from nla_paper.style import save_figure
-from nla_paper.writeup import FURTHER_SAYS, SAYS, TITLES
+from nla_paper.writeup import FURTHER_SAYS, SAYS, TITLES, UNDECIDED
 
 DATA = HOME / "data"
 
@@ -81,6 +81,7 @@ def test_the_prose_follows_the_verdicts(tmp_path, verdict, others):
             others == "signal",
             others == "no_signal",
         ], name
+    assert (UNDECIDED in text) == (verdict == "inconclusive")
     assert ("seven ways" in text) == (others != "not_run")
     assert not re.search(r'(?:src|<link[^>]*href)="(?:https?:)?//', page)
 
