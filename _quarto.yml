@@ -33,6 +33,7 @@ format:
     # The default theme and MathML load nothing from other hosts.
     theme: [default, style.scss]
     html-math-method: mathml
+    code-overflow: wrap
     toc: true
     toc-title: Contents
     fig-cap-location: bottom
