@@ -148,7 +148,7 @@ def what_held(sweep: pd.DataFrame, ours: dict[str, Any]) -> str:
             )
     return "\n".join(lines)
 
-# %% ../nbs/53_further.ipynb #683f45c5
+# %% ../nbs/53_further.ipynb #3dba2cff
 def repeats(sweep: pd.DataFrame, results: dict[str, Any]) -> str:
     """Which of a run's findings held in a sweep, and the sweep's table."""
     varied, rows = [name for name in setting_names(sweep) if sweep[name].nunique() > 1], []
@@ -177,10 +177,8 @@ def repeats(sweep: pd.DataFrame, results: dict[str, Any]) -> str:
         "Words",
     ]
     opening = f"These are the shares of pairs ranked correctly in the {len(sweep)} runs of the table. Runs on one corpus share their articles, so they are not independent."
+    runs = table(header, rows, [*(len(name) + 6 for name in varied), 8, 25, 18, 8, 8])
+    caption = "**The repeats.** The verdict is the primary test's. *Probe* is the probe on the state, and *Words* the claim's words alone."
     return "\n\n".join(
-        [
-            opening,
-            what_held(sweep, findings(results)),
-            table(header, rows, [*(len(name) + 6 for name in varied), 8, 25, 18, 8, 8]),
-        ]
+        [opening, what_held(sweep, findings(results)), f"::: {{#tbl-repeats}}\n{runs}", f"{caption}\n:::"]
     )
