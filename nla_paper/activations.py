@@ -27,7 +27,7 @@ def draw_positions(
     usable = [at for at in range(first, len(ids)) if ids[at] not in special]
     return np.random.default_rng([seed, int(digest(title), 16)]).permutation(np.array(usable, int))
 
-# %% ../nbs/24_activations.ipynb #f864569d
+# %% ../nbs/24_activations.ipynb #baf2d0b3
 def capture(
     articles: pd.DataFrame,
     *,
@@ -76,7 +76,7 @@ def capture(
 
     with model:
         table = rows.drop(columns="token_ids").merge(
-            chunks(by_article, 8, read_articles), on=["article", "position"]
+            chunks(by_article, 12, read_articles), on=["article", "position"]
         )
     return table.reset_index(names="explanation_id")
 

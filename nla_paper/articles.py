@@ -64,7 +64,7 @@ def corpus_pages(corpus: str) -> list[dict[str, Any]]:
 def corpus_hash(corpus: str) -> str:
     return hash_path(sample_path()) if corpus == "gensim" else digest(corpus_pages(corpus))
 
-# %% ../nbs/23_articles.ipynb #014dd8d3
+# %% ../nbs/23_articles.ipynb #3a999b1a
 MIN_CHARACTERS = 300
 
 
@@ -86,7 +86,7 @@ def clean_articles(pages: list[dict[str, Any]], markup: bool = False) -> Iterato
         seen.add(text)
         yield {"title": title, "text": text, "revision": page.get("revision"), "hash": digest(text)}
 
-
+# %% ../nbs/23_articles.ipynb #e73c04d9
 def article_table(articles: list[dict[str, Any]], corpus: str) -> pd.DataFrame:
     if not articles:
         raise InputError(

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['first_logits', 'LocalModel']
 
-# %% ../nbs/16_chat.ipynb #c19e7e1a
+# %% ../nbs/16_chat.ipynb #66363dbf
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
@@ -17,7 +17,7 @@ from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM
 from .checkpoint import load_fast, load_tokenizer, model_file
 from .errors import InputError
 from .files import read_json
-from .states import finite, length_batches
+from .states import finite, in_batches
 
 # %% ../nbs/16_chat.ipynb #de0857b9
 def first_logits(model: Any, rows: list[list[int]]) -> torch.Tensor:
@@ -33,7 +33,7 @@ def first_logits(model: Any, rows: list[list[int]]) -> torch.Tensor:
         extra = {"position_ids": (mask.cumsum(1) - 1).clamp(min=0), "logits_to_keep": 1}
     return model(input_ids=ids, attention_mask=mask, use_cache=False, **extra).logits[:, -1]
 
-# %% ../nbs/16_chat.ipynb #5fb283f1
+# %% ../nbs/16_chat.ipynb #2c3923b5
 class LocalModel:
     """A transformers model, loaded when first asked."""
 
@@ -66,7 +66,6 @@ class LocalModel:
             )
         return ids
 
-    @torch.no_grad()
     def ask(self, questions: Sequence[str], answers: Sequence[str]) -> np.ndarray:
         spellings = [
             sorted(
@@ -79,11 +78,14 @@ class LocalModel:
         ]
         if len({token for tokens in spellings for token in tokens}) < sum(map(len, spellings)):
             raise InputError(f"{self.ref} begins two of the answers {list(answers)} with the same token.")
-        rows, found = (
-            [self.encode(question) for question in questions],
-            np.empty((len(questions), len(answers))),
-        )
-        for batch in length_batches(rows):
-            logits = finite(first_logits(self.model, [rows[i] for i in batch]), f"the logits of {self.ref}")
-            found[batch] = torch.stack([logits[:, tokens].logsumexp(1) for tokens in spellings], 1).softmax(1)
-        return found
+        if not questions:
+            return np.empty((0, len(answers)))
+        model, rows = self.model, [self.encode(question) for question in questions]
+
+        def read(batch: list[int]) -> list[list[float]]:
+            logits = finite(first_logits(model, [rows[i] for i in batch]), f"the logits of {self.ref}")
+            return (
+                torch.stack([logits[:, tokens].logsumexp(1) for tokens in spellings], 1).softmax(1).tolist()
+            )
+
+        return np.array(in_batches(rows, read))

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['UNSURE', 'SURE', 'STAGE', 'doubt_in', 'tracks_entropy', 'ranked', 'calibration', 'compare_doubt', 'figure']
 
-# %% ../nbs/63_doubt.ipynb #afa0a387
+# %% ../nbs/63_doubt.ipynb #e68dde0d
 import re
 from pathlib import Path
 from typing import Any
@@ -19,9 +19,9 @@ from .files import read_json
 from .inference import ARMS, Pairs
 from .register import own_words
 from .results import design, rules_of
-from .stages import Stage, as_table, from_table
+from .stages import Stage, as_table, from_table, no_result
 from .style import interval_figure
-from .verdicts import Result, Rules, no_result, ranking_check, run_check, with_verdict
+from .verdicts import Result, Rules, ranking_check, run_check, with_verdict
 
 # %% ../nbs/63_doubt.ipynb #0665ae40
 UNSURE = re.compile(r"\b(?:perhaps|maybe|unsure|uncertain|doubtful)\b", re.IGNORECASE)

@@ -5,16 +5,16 @@
 # %% auto #0
 __all__ = ['STAGE', 'extreme_moments', 'read_extremes']
 
-# %% ../nbs/41_entropy.ipynb #b681a578
+# %% ../nbs/41_entropy.ipynb #d2eaa59b
 import numpy as np
 import pandas as pd
 
 from .checkpoint import Dtype, ModelRef
 from .explanations import Sampling
-from .readouts import VECTORS, Loop, ReaderRef, prompted, read_out
+from .readouts import Loop, ReaderRef, prompted, read_out
 from .stages import Chunks, Stage, in_chunks
 
-# %% ../nbs/41_entropy.ipynb #1c0cc5cf
+# %% ../nbs/41_entropy.ipynb #48827e4a
 def extreme_moments(pairs: pd.DataFrame, explanations: pd.DataFrame) -> pd.DataFrame:
     """The moments of highest and lowest entropy in one member of each pair."""
     groups = pairs[pairs.design == "within"].groupby("pair_id")
@@ -51,7 +51,7 @@ def read_extremes(
     )
     return read_out(
         extreme_moments(pairs, explanations), prompted(explanations, activations), loop, chunks
-    ).drop(columns=VECTORS)
+    ).drop(columns="vector")
 
 
 STAGE = Stage("entropy", read_extremes)

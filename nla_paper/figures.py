@@ -223,7 +223,7 @@ def loop_figure() -> Figure:
         axes.text(3.06, 0.52, "while it writes", color=GREY, size=10, va="center")
     return figure
 
-# %% ../nbs/51_figures.ipynb #b0f6d3ad
+# %% ../nbs/51_figures.ipynb #17803572
 def fold_scores(tests: dict[str, Any]) -> dict[str, list[float | None]]:
     """For each thing that a classifier may see, its AUC under each kind of fold."""
     found = {
@@ -233,7 +233,7 @@ def fold_scores(tests: dict[str, Any]) -> dict[str, list[float | None]]:
     }
     return {name: [(folds or {}).get(kind) for kind in FOLDS] for name, folds in found.items()}
 
-
+# %% ../nbs/51_figures.ipynb #f9cb453b
 def topic_figure(tests: dict[str, Any]) -> Figure:
     with house_style():
         figure = Figure((10.5, 3.9), layout="constrained")
@@ -264,10 +264,10 @@ def topic_figure(tests: dict[str, Any]) -> Figure:
         right.set(title="With the topic removed")
     return figure
 
-# %% ../nbs/51_figures.ipynb #f92b2443
+# %% ../nbs/51_figures.ipynb #27233fb5
 def draw_figures(
     folder: Path, readouts: pd.DataFrame, ratings: pd.DataFrame | None, results: dict[str, Any], rubric: str
-) -> dict[str, Figure]:
+) -> None:
     """Save the figures in `folder`."""
     rated = with_ratings(design(readouts, "topic"), ratings)
     figures = {
@@ -278,4 +278,3 @@ def draw_figures(
     }
     for name, figure in figures.items():
         save_figure(figure, folder, name)
-    return figures

@@ -6,13 +6,12 @@
 __all__ = ['Texts', 'WHOLE', 'ONE_CLAIM', 'RUBRICS', 'PICK', 'LOW_END', 'JudgeRef', 'Judge', 'PromptedJudge', 'EntailmentJudge',
            'load_judge']
 
-# %% ../nbs/17_judge.ipynb #1fc39d7c
+# %% ../nbs/17_judge.ipynb #32ac7b20
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Annotated, Any, Protocol
 
 import numpy as np
-import torch
 from transformers import AutoModelForSequenceClassification
 
 from .chat import LocalModel
@@ -20,7 +19,7 @@ from .checkpoint import load_fast, load_tokenizer, model_file, model_revision
 from .endpoint import Endpoint, is_endpoint, parse_endpoint
 from .errors import InputError
 from .files import read_json
-from .states import finite, length_batches
+from .states import finite, in_batches
 
 Texts = Sequence[str]
 
@@ -75,7 +74,7 @@ LOW_END = {
     "ungroundedness": "This text states a concrete fact.",
 }
 
-# %% ../nbs/17_judge.ipynb #ced6605f
+# %% ../nbs/17_judge.ipynb #20f778b4
 class EntailmentJudge:
     def __init__(self, ref: str, dtype: str, label: int) -> None:
         self.ref, self.dtype, self.label = ref, dtype, label
@@ -85,7 +84,6 @@ class EntailmentJudge:
     def model(self) -> Any:
         return load_fast(self.ref, self.dtype, AutoModelForSequenceClassification)
 
-    @torch.no_grad()
     def entails(self, premises: Texts, hypotheses: Texts) -> np.ndarray:
         """NaN for a pair that is too long for the model, since cutting it would cut the evidence."""
         rows = [
@@ -95,14 +93,19 @@ class EntailmentJudge:
         fitting = [
             i for i, row in enumerate(rows) if len(row.input_ids) <= self.model.config.max_position_embeddings
         ]
-        found = np.full(len(rows), np.nan)
-        for batch in length_batches([rows[i].input_ids for i in fitting]):
+
+        def read(batch: list[int]) -> list[float]:
             inputs = self.tokenizer.pad([rows[fitting[i]] for i in batch], return_tensors="pt").to(
                 self.model.device
             )
-            found[np.take(fitting, batch)] = finite(
-                self.model(**inputs).logits, f"the logits of {self.ref}"
-            ).softmax(1)[:, self.label]
+            return (
+                finite(self.model(**inputs).logits, f"the logits of {self.ref}")
+                .softmax(1)[:, self.label]
+                .tolist()
+            )
+
+        found = np.full(len(rows), np.nan)
+        found[fitting] = in_batches([rows[i].input_ids for i in fitting], read)
         return found
 
     def supports(self, excerpts: Texts, statements: Texts, whole: bool) -> np.ndarray:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Half', 'marked_prompt', 'Verbalizer', 'Reconstructor', 'check_width', 'load_pair', 'NLA']
 
-# %% ../nbs/15_nla.ipynb #468ab35b
+# %% ../nbs/15_nla.ipynb #351ba276
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
@@ -19,7 +19,7 @@ from transformers import AutoModel, AutoModelForCausalLM
 from .checkpoint import Lazy, Meta, device_name, load_fast, load_tokenizer, model_file, read_meta
 from .errors import InputError
 from .settings import Settings, resolve
-from .states import Target, block_output, finite, length_batches, pad
+from .states import Target, block_output, finite, in_batches, pad
 from .writers import Writer
 
 # %% ../nbs/15_nla.ipynb #cb557298
@@ -55,7 +55,7 @@ def marked_prompt(meta: Meta, tokenizer: Any) -> tuple[list[int], int]:
         )
     return ids, places[0]
 
-# %% ../nbs/15_nla.ipynb #bcb32339
+# %% ../nbs/15_nla.ipynb #03297bbc
 class Verbalizer(Half, Writer):
     """Turns vectors into text."""
 
@@ -90,7 +90,15 @@ class Verbalizer(Half, Writer):
         embeddings[:, place] = (normalize(vectors) * float(self.meta.injection_scale or 0)).to(embeddings)
         return embeddings
 
-# %% ../nbs/15_nla.ipynb #d6f9cc23
+    def texts(self, vectors: Any, temperature: float, seed: int, settings: Settings) -> list[str]:
+        """The text alone of each vector's explanation."""
+        seeds = [(seed, row) for row in range(len(vectors))]
+        return [
+            row.text
+            for row in self.explain(vectors, seeds, temperature, settings.max_new_tokens, settings.batch_size)
+        ]
+
+# %% ../nbs/15_nla.ipynb #24addc37
 class Reconstructor(Half):
     """Turns text into vectors."""
 
@@ -128,14 +136,17 @@ class Reconstructor(Half):
         last = output[range(len(rows)), [len(row) - 1 for row in rows]]
         return last.to(self.head) @ self.head.T
 
-    @torch.no_grad()
     def reconstruct(self, texts: Sequence[str]) -> Tensor:
         """The vector for each text: [n, width]."""
-        rows = self.encode(texts)
-        vectors = torch.empty(len(rows), self.meta.d_model)
-        for batch in length_batches(rows):
-            vectors[batch] = finite(self.predict([rows[i] for i in batch]), f"the output of {self.ref}")
-        return vectors
+        if not (rows := self.encode(texts)):
+            return torch.empty(0, self.meta.d_model)
+        _ = self.model, self.head  # loaded here, or each thread would load its own
+        return torch.stack(
+            in_batches(
+                rows,
+                lambda batch: finite(self.predict([rows[i] for i in batch]), f"the output of {self.ref}"),
+            )
+        )
 
 # %% ../nbs/15_nla.ipynb #5b7c6018
 def check_width(vectors: Tensor, target: str, meta: Meta) -> None:
@@ -154,7 +165,7 @@ def load_pair(av: str, ar: str, dtype: str) -> tuple[Verbalizer, Reconstructor]:
         raise InputError(f"{av} and {ar} are not a pair: their widths or blocks differ.")
     return verbalizer, reconstructor
 
-# %% ../nbs/15_nla.ipynb #2f777434
+# %% ../nbs/15_nla.ipynb #e277a3b7
 class NLA:
     """A target, a verbalizer and a reconstructor, each loaded when first used."""
 
@@ -184,12 +195,9 @@ class NLA:
 
     def verbalize(self, vectors: Any, temperature: float = 1.0, seed: int = 0) -> list[str]:
         """An explanation of each vector."""
-        vectors = torch.atleast_2d(torch.as_tensor(vectors))
-        seeds = [(seed, row) for row in range(len(vectors))]
-        rows = self.verbalizer.explain(
-            vectors, seeds, temperature, self.settings.max_new_tokens, self.settings.batch_size
+        return self.verbalizer.texts(
+            torch.atleast_2d(torch.as_tensor(vectors)), temperature, seed, self.settings
         )
-        return [row.text for row in rows]
 
     def reconstruct(self, texts: Sequence[str]) -> Tensor:
         """The vector that each text describes: [n, width]."""

@@ -19,7 +19,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 
 from .stages import Stage
 
-# %% ../nbs/36_pairs.ipynb #c0b07250
+# %% ../nbs/36_pairs.ipynb #64cd53ad
 COVARIATES = ["length", "anchor", "anchor_length", "cosine"]
 COLUMNS = ["explanation_id", "article", "label", "lucky", "kind", "claim_start", "claim_end", *COVARIATES]
 
@@ -29,7 +29,7 @@ def claim_tokens(claim: Mapping[str, Any], token_ends: Sequence[int]) -> tuple[i
     first, last = np.searchsorted(token_ends, [claim["start"], claim["end"] - 1], side="right").tolist()
     return first, last - first + 1
 
-
+# %% ../nbs/36_pairs.ipynb #82664030
 def anchors(labels: pd.DataFrame, explanations: pd.DataFrame) -> pd.DataFrame:
     """One row for each possible anchor. `anchor` is its first token, and lengths are in tokens."""
     rows = []

@@ -7,7 +7,7 @@ __all__ = ['CUE', 'FABRICATION', 'HEDGES', 'IDIOMS', 'classifier_check', 'paired
            'fabrication_words', 'hedges', 'column_difference', 'transfer', 'vagueness', 'judge_picks', 'by_folds',
            'pooled', 'classifier', 'topic', 'style', 'within_article']
 
-# %% ../nbs/48_questions.ipynb #c301af77
+# %% ../nbs/48_questions.ipynb #b8a4d2be
 import re
 from typing import Any
 
@@ -26,6 +26,7 @@ from nla_paper.classifiers import (
 from .inference import ARMS, Pairs, estimate
 from .masking import masked
 from .register import own_words
+from .stages import no_result
 from nla_paper.verdicts import (
     Check,
     Result,
@@ -33,7 +34,6 @@ from nla_paper.verdicts import (
     add_amount,
     add_words,
     fires,
-    no_result,
     note_planted,
     run_check,
     with_verdict,

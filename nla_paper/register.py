@@ -59,22 +59,17 @@ def own_words(text: str) -> str:
     found = [*QUOTATION.finditer(text), TOPIC_WORDS.search(text), last_words(text)]
     return blanked(text, [match.span() for match in found if match])
 
-# %% ../nbs/30_register.ipynb #78f0a429
+# %% ../nbs/30_register.ipynb #78035302
 def half_written(text: str) -> list[tuple[int, int]]:
     if not (line := last_words(text)):
         return []
-    tail = (
-        r"[\w.,]+"
-        if "mid-" in line["cue"]
-        else r"[\d.,]*\d"
-        if re.search(r'"\d"\.\Z', text[: line.start()])
-        else None
-    )
-    return (
-        [match.span() for match in re.compile(rf"{tail}\Z").finditer(text, line.start("words"))]
-        if tail
-        else []
-    )
+    if "mid-" in line["cue"]:
+        tail = re.compile(r"[\w.,]+\Z")
+    elif re.search(r'"\d"\.\Z', text[: line.start()]):
+        tail = re.compile(r"[\d.,]*\d\Z")
+    else:
+        return []
+    return [match.span() for match in tail.finditer(text, line.start("words"))]
 
 # %% ../nbs/30_register.ipynb #b2bf20c1
 def asserted(text: str) -> str:

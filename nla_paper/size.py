@@ -5,31 +5,27 @@
 # %% auto #0
 __all__ = ['STAGE', 'compare_sizes', 'figure']
 
-# %% ../nbs/65_size.ipynb #1dde1c83
+# %% ../nbs/65_size.ipynb #74c3d416
 from typing import Any
 
 import pandas as pd
 from matplotlib.figure import Figure
 
-from .own import PARTS, summary
-from .stages import Stage, as_table
-from .style import interval_figure
+from .own import runs_figure, summary
+from .stages import Stage, as_table, from_table
 
-# %% ../nbs/65_size.ipynb #f0639962
+# %% ../nbs/65_size.ipynb #c1c4e685
 def compare_sizes(results: pd.DataFrame, size_results: pd.DataFrame) -> pd.DataFrame:
     """The experiment's entry in `results.json`."""
-    runs = {"smaller": summary(results), "larger": summary(size_results)}
+    runs = {
+        size: summary(table) | {"model": from_table(table)["model"]}
+        for size, table in {"smaller": results, "larger": size_results}.items()
+    }
     return as_table(runs["larger"]["paired"] | runs)
 
 
 STAGE = Stage("size", compare_sizes)
 
-# %% ../nbs/65_size.ipynb #a3ba699e
+# %% ../nbs/65_size.ipynb #c97a2c57
 def figure(result: dict[str, Any]) -> Figure:
-    return interval_figure(
-        {
-            f"{size.title()}: {title}": result[size][part]
-            for size in ("larger", "smaller")
-            for part, title in PARTS.items()
-        }
-    )
+    return runs_figure({"Larger": result["larger"], "Smaller": result["smaller"]})

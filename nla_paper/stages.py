@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['Work', 'Chunks', 'STAGES', 'EXPERIMENTS', 'CHILD_TABLES', 'OFF', 'code_hash', 'split', 'in_chunks', 'progress_bar',
-           'with_progress', 'Stage', 'tables_of', 'load_stage', 'as_table', 'from_table']
+           'with_progress', 'Stage', 'tables_of', 'load_stage', 'no_result', 'as_table', 'from_table']
 
 # %% ../nbs/04_stages.ipynb #ff8be78e
 import ast
@@ -41,7 +41,7 @@ def code_hash(module: str) -> str:
             ]
     return digest(trees)
 
-# %% ../nbs/04_stages.ipynb #1c3d2155
+# %% ../nbs/04_stages.ipynb #13da77d5
 Work = Callable[[pd.DataFrame], pd.DataFrame]
 Chunks = Callable[[pd.DataFrame, int, Work], pd.DataFrame]
 
@@ -56,7 +56,7 @@ def in_chunks(rows: pd.DataFrame, size: int, work: Work) -> pd.DataFrame:
     """`work` on each `size` rows, joined. With no rows it is called once, to give the columns."""
     return pd.concat(map(work, split(rows, size)), ignore_index=True)
 
-
+# %% ../nbs/04_stages.ipynb #0d916fb4
 def progress_bar(total: int, work: Work) -> tqdm:
     return tqdm(desc=f"  {work.__name__.replace('_', ' ')}", total=total, unit="row", mininterval=1)
 
@@ -133,14 +133,12 @@ def tables_of(experiment: str) -> list[str]:
 def load_stage(name: str) -> Stage:
     return import_module(f"nla_paper.{name}").STAGE
 
-# %% ../nbs/04_stages.ipynb #5fea7a7b
-OFF = {
-    "estimate": None,
-    "ci": None,
-    "p": None,
-    "verdict": "not_run",
-    "reason": "It is switched off in this run's settings.",
-}
+# %% ../nbs/04_stages.ipynb #8b3a17bc
+def no_result(verdict: str, reason: str) -> dict[str, Any]:
+    return {"estimate": None, "ci": None, "p": None, "verdict": verdict, "reason": reason}
+
+
+OFF = no_result("not_run", "It is switched off in this run's settings.")
 
 
 def as_table(result: dict[str, Any]) -> pd.DataFrame:

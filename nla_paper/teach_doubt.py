@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['DOUBT_TRAINING', 'with_doubt', 'learn_doubt', 'teach_doubt']
 
-# %% ../nbs/83_teach_doubt.ipynb #95ee88f8
+# %% ../nbs/83_teach_doubt.ipynb #e0847261
 from pathlib import Path
 
 import numpy as np
@@ -18,8 +18,8 @@ from .files import write_json
 from .nla import Verbalizer
 from .settings import Settings
 from .train import claim_training, training_examples
-from .training import VerbalizerTrainer, fit, reply_logprobs, training_batches, write_sidecars
-from .warm_start import held_out, vectors_of, written
+from .training import VerbalizerTrainer, fit, training_batches, write_sidecars
+from .warm_start import held_out, vectors_of
 
 DOUBT_TRAINING = "corpus target av dtype seed batch_size max_new_tokens train_passages train_batch learning_rate doubt_steps".split()
 
@@ -30,18 +30,14 @@ def with_doubt(texts: pd.Series, entropies: pd.Series) -> list[str]:
     )
     return [f"{opening}. {text}" for opening, text in zip(openings, texts, strict=True)]
 
-# %% ../nbs/83_teach_doubt.ipynb #3b46e370
+# %% ../nbs/83_teach_doubt.ipynb #19097606
 def learn_doubt(trainer: VerbalizerTrainer, taught: pd.DataFrame, settings: Settings, progress: Path) -> None:
-    half, vectors, whole = trainer.half, vectors_of(taught), max(1, settings.train_batch // 2)
-    replies = half.tokenizer(
-        with_doubt(taught.text, taught.entropy), add_special_tokens=False, split_special_tokens=True
-    ).input_ids
+    vectors, whole = vectors_of(taught), max(1, settings.train_batch // 2)
+    replies = trainer.encode(with_doubt(taught.text, taught.entropy))
 
     def loss(batch: np.ndarray) -> Tensor:
-        texts = reply_logprobs(
-            half, vectors[batch[:whole]], [[*replies[i], half.stop_ids[0]] for i in batch[:whole]]
-        )
-        return -texts.mean() - reply_logprobs(half, vectors[batch], [replies[i][:1] for i in batch]).mean()
+        texts = trainer.loss(vectors[batch[:whole]], [replies[i] for i in batch[:whole]])
+        return texts + trainer.loss(vectors[batch], [replies[i][:1] for i in batch])
 
     batches = training_batches(
         [0] * len(replies), 6 * settings.train_batch, settings.doubt_steps, settings.seed + 1
@@ -49,7 +45,7 @@ def learn_doubt(trainer: VerbalizerTrainer, taught: pd.DataFrame, settings: Sett
     fit(trainer.weights, loss, batches, settings.learning_rate / 2, progress)
     trainer.save()
 
-# %% ../nbs/83_teach_doubt.ipynb #5ed3f21a
+# %% ../nbs/83_teach_doubt.ipynb #b2e927c4
 def teach_doubt(folder: Path, settings: Settings) -> pd.DataFrame:
     """Train a doubting verbalizer into `folder/av`. Returns its held-out explanations."""
     settings = settings.model_copy(
@@ -63,7 +59,7 @@ def teach_doubt(folder: Path, settings: Settings) -> pd.DataFrame:
         folder / "av", settings.target, settings.dtype, settings.lora_rank, settings.seed, settings.av
     )
     learn_doubt(trainer, taught, settings, folder / "checkpoints" / "doubt.safetensors")
-    texts = written(Verbalizer(str(folder / "av"), settings.dtype), vectors_of(held), 1, settings)
+    texts = Verbalizer(str(folder / "av"), settings.dtype).texts(vectors_of(held), 1, settings.seed, settings)
     rows = pd.DataFrame(
         {"article": list(held.title), "entropy": held.entropy.to_numpy(float).round(3), "text": texts}
     )

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['COLUMNS', 'STAGE', 'inside_pairs', 'with_probabilities', 'agreement', 'small', 'gather_traces']
 
-# %% ../nbs/60_traces.ipynb #9485bf5c
+# %% ../nbs/60_traces.ipynb #0b860f59
 import re
 from itertools import product
 
@@ -16,7 +16,7 @@ from .checkpoint import Dtype, ModelRef
 from .explanations import CHUNK, Sampling
 from .inference import ARMS
 from .pairs import claim_tokens
-from .readouts import VECTORS, Loop, ReaderRef, prompted, read_out
+from .readouts import VECTORS, Loop, ReaderRef, prompted, read_out, with_scores
 from .stages import Chunks, Stage, in_chunks
 
 COLUMNS = [
@@ -94,7 +94,7 @@ def agreement(claims: pd.DataFrame, loop: Loop, resamples: int, chunks: Chunks) 
         for pattern, row in zip(patterns, claims.explanation_id, strict=True)
     ]
 
-# %% ../nbs/60_traces.ipynb #b749b25b
+# %% ../nbs/60_traces.ipynb #8d370f14
 def small(vectors: pd.Series) -> list[np.ndarray]:
     return [(vector / np.linalg.norm(vector)).astype(np.float16) for vector in vectors]
 
@@ -141,6 +141,7 @@ def gather_traces(
         loop,
         chunks,
     )
+    table = with_scores(table, loop, chunks)
     return table.assign(state=small(table.vector), reconstructed=small(table.reconstruction)).drop(
         columns=VECTORS
     )

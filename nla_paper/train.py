@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['TRAINING', 'claim_training', 'training_examples', 'train_together', 'curves', 'train']
 
-# %% ../nbs/82_train.ipynb #608d73df
+# %% ../nbs/82_train.ipynb #515693f0
 import shutil
 from dataclasses import fields
 from pathlib import Path
@@ -25,16 +25,7 @@ from .settings import Settings
 from .store import claim_folder, portable
 from .style import INK, house_style, save_figure
 from .training import ReconstructorTrainer, VerbalizerTrainer
-from nla_paper.warm_start import (
-    held_out,
-    kept,
-    make_examples,
-    scores_of,
-    trial_texts,
-    vectors_of,
-    warm_start,
-    written,
-)
+from .warm_start import held_out, kept, make_examples, scores_of, trial_texts, vectors_of, warm_start
 
 TRAINING = """corpus target block dtype seed batch_size max_new_tokens train_passages train_batch lora_rank learning_rate start_av start_ar
 av_steps ar_steps tune_steps rl_rounds rl_vectors rl_group rl_learning_rate rl_kl""".split()
@@ -74,7 +65,7 @@ def training_examples(folder: Path, settings: Settings) -> pd.DataFrame:
     plan = settings.target, settings.block, settings.dtype, settings.train_passages, settings.seed
     return kept(folder / "checkpoints" / "examples.parquet", lambda: make_examples(articles, *plan))
 
-# %% ../nbs/82_train.ipynb #bca59a02
+# %% ../nbs/82_train.ipynb #408eeb06
 def train_together(folder: Path, examples: pd.DataFrame, settings: Settings) -> list[dict[str, float]]:
     """Leave the best pair in `folder/av` and `folder/ar`."""
     warm, progress, held = (
@@ -92,7 +83,9 @@ def train_together(folder: Path, examples: pd.DataFrame, settings: Settings) -> 
 
     def score() -> float:
         return scores_of(
-            ar.half, held, pd.DataFrame({"sampled": written(av.half, vectors_of(held), 1, settings)})
+            ar.half,
+            held,
+            pd.DataFrame({"sampled": av.half.texts(vectors_of(held), 1, settings.seed, settings)}),
         ).fve[0]
 
     plan = Plan(**{field.name: getattr(settings, field.name) for field in fields(Plan)})

@@ -247,7 +247,7 @@ def reply_logprobs(half: Verbalizer, vectors: np.ndarray, replies: Sequence[Sequ
         reduction="none",
     )
 
-# %% ../nbs/18_training.ipynb #59ffbac3
+# %% ../nbs/18_training.ipynb #ed21673c
 class VerbalizerTrainer:
     """Trains the verbalizer whose sidecar is in `folder`."""
 
@@ -257,6 +257,14 @@ class VerbalizerTrainer:
         self.folder, self.half = folder, Verbalizer(str(folder), dtype)
         self.adapted = load_for_training(self.half, AutoModelForCausalLM, target, rank, seed, start)
         self.weights = trainable(self.half.model)
+
+    def encode(self, texts: Sequence[str]) -> list[list[int]]:
+        """Each text as a reply, with its stop token."""
+        rows = self.half.tokenizer(list(texts), add_special_tokens=False, split_special_tokens=True).input_ids
+        return [[*row, self.half.stop_ids[0]] for row in rows]
+
+    def loss(self, vectors: np.ndarray, replies: Sequence[Sequence[int]]) -> Tensor:
+        return -reply_logprobs(self.half, vectors, replies).mean()
 
     def train(
         self,
@@ -268,17 +276,14 @@ class VerbalizerTrainer:
         seed: int,
         progress: Path,
     ) -> list[float]:
-        replies = self.half.tokenizer(
-            list(texts), add_special_tokens=False, split_special_tokens=True
-        ).input_ids
-
-        def loss(batch: np.ndarray) -> Tensor:
-            return -reply_logprobs(
-                self.half, vectors[batch], [[*replies[i], self.half.stop_ids[0]] for i in batch]
-            ).mean()
-
+        replies = self.encode(texts)
+        batches = training_batches([len(reply) for reply in replies], size, steps, seed)
         losses = fit(
-            self.weights, loss, training_batches([len(r) for r in replies], size, steps, seed), rate, progress
+            self.weights,
+            lambda batch: self.loss(vectors[batch], [replies[i] for i in batch]),
+            batches,
+            rate,
+            progress,
         )
         self.save()
         return losses

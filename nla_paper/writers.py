@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Rows', 'UNFINISHED', 'decode', 'Explanation', 'read_generation', 'rows_that_fit', 'Prompted', 'Writer', 'Author']
 
-# %% ../nbs/14_writers.ipynb #32e3b78c
+# %% ../nbs/14_writers.ipynb #86c2df71
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -21,7 +21,7 @@ from transformers import AutoModelForCausalLM
 from .checkpoint import Lazy, load_fast, load_tokenizer
 from .decoding import Generation, generate
 from .errors import InputError
-from .states import finite, length_batches, listening, pad
+from .states import finite, in_batches, listening, pad
 
 Rows = Sequence[Sequence[int]]
 
@@ -109,7 +109,7 @@ class Prompted(Lazy):
         weight = self.model.get_input_embeddings().weight
         return [weight[list(row)].float().mean(0).cpu().numpy() for row in rows]
 
-# %% ../nbs/14_writers.ipynb #0a05b2c8
+# %% ../nbs/14_writers.ipynb #94461342
 class Writer(Prompted):
     """Writes, and replays what it wrote."""
 
@@ -148,21 +148,22 @@ class Writer(Prompted):
         """Its own states while it writes each reply: [tokens + 1, width]."""
         return [states[:, 0] for states in self.block_states(prompts, replies, [self.block])]
 
-    @torch.no_grad()
     def block_states(self, prompts: Any, replies: Rows, blocks: Sequence[int]) -> list[Tensor]:
         """The same at several blocks, in rising order: [tokens + 1, blocks, width]."""
-        first, found = self.prompt_length(prompts) - 1, dict[int, Tensor]()
-        for batch in length_batches([[0] * first + [0, *reply] for reply in replies]):
-            with listening(self.model, blocks) as heard:
-                self.model.get_decoder()(
+        model, first = self.model, self.prompt_length(prompts) - 1
+
+        def read(batch: list[int]) -> list[Tensor]:
+            with listening(model, blocks) as heard:
+                model.get_decoder()(
                     inputs_embeds=self.embed(prompts[batch], [replies[i] for i in batch]), use_cache=False
                 )
             output = torch.stack([states[:, first:].cpu() for states in heard], 2)
-            found |= {
-                i: finite(states[: len(replies[i]) + 1], f"the states of {self.ref}")
+            return [
+                finite(states[: len(replies[i]) + 1], f"the states of {self.ref}")
                 for i, states in zip(batch, output, strict=True)
-            }
-        return [found[i] for i in range(len(replies))]
+            ]
+
+        return in_batches([[0] * first + [0, *reply] for reply in replies], read)
 
 # %% ../nbs/14_writers.ipynb #ac28bd5f
 UNFINISHED = re.compile(r"(?:(?<!\d)\d{1,3}|\b(?:[A-Z]|St|Mt|Mrs?|Dr|Jr|No))\Z")

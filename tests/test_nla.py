@@ -113,6 +113,27 @@ def test_a_row_does_not_depend_on_its_batch(tiny_qwen):
     assert explain(nla, VECTORS[7:8], 1, rows=[7])[0].token_ids == together[7]
 
 
+def test_batches_in_threads_give_what_one_batch_gives(tiny_qwen, monkeypatch, request):
+    nla, cores = load(tiny_qwen), torch.get_num_threads()
+    request.addfinalizer(lambda: torch.set_num_threads(cores))
+
+    def round_trip():
+        rows = explain(nla, VECTORS, 1)
+        replies = [row.token_ids for row in rows]
+        states = torch.cat(nla.verbalizer.states(VECTORS, replies))
+        return replies, states, nla.reconstruct([row.text for row in rows])
+
+    replies, *vectors = round_trip()
+    monkeypatch.setattr("nla_paper.decoding.PART_ROWS", 3)
+    monkeypatch.setattr("nla_paper.states.BATCH_TOKENS", 1)
+    torch.set_num_threads(4)
+    again, *threaded = round_trip()
+    assert again == replies and torch.get_num_threads() == 4
+    for found, wanted in zip(threaded, vectors, strict=True):
+        close(found, wanted)
+        assert not found.requires_grad
+
+
 @pytest.mark.parametrize("words", [13, 48, 512])  # one token to a group, and several
 @pytest.mark.parametrize("temperature", [0.6, 1, 1.5])
 def test_sampling_follows_the_softmax(temperature, words):
