@@ -32,8 +32,8 @@ stress: setup
 	$(BIN)/pytest -m slow
 
 # With `pip install '.[bench]'`, the first of these times llama.cpp too. The allocator is set as in a run.
-bench: export MALLOC_MMAP_THRESHOLD_ := 268435456
-bench: export MALLOC_TRIM_THRESHOLD_ := 1073741824
+bench: export MALLOC_MMAP_THRESHOLD_ := 16777216
+bench: export MALLOC_TRIM_THRESHOLD_ := 268435456
 bench: .venv/installed
 	$(BIN)/python measure/decoders.py
 	rm -rf runs/bench

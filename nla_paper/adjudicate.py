@@ -33,7 +33,7 @@ def write_sample(folder: Path, out: Path, size: int, seed: int) -> Path:
     write_csv(out, sample)
     return texts
 
-# %% ../nbs/95_adjudicate.ipynb #990e8a82
+# %% ../nbs/95_adjudicate.ipynb #ae828003
 def read_gold(path: Path) -> pd.DataFrame:
     rows = [
         row | {"gold": row.get("gold") or ""} for row in read_rows(path, ["explanation_id", "text"], ["gold"])
@@ -51,7 +51,7 @@ def score_run(folder: Path, path: Path) -> tuple[dict[str, Any], pd.DataFrame]:
     gold = with_gold(labels, read_gold(path))
     return gold_scores(gold), ablation(labels, gold, read_table(folder, "articles"))
 
-
+# %% ../nbs/95_adjudicate.ipynb #da6d30dc
 def shown_share(found: dict[str, Any]) -> str:
     return (
         f"{found['estimate']:.1%} ({found['ci'][0]:.1%} to {found['ci'][1]:.1%}; {found['rows']} rows)"

@@ -30,7 +30,7 @@ CHAPTERS = {
     "9": "Commands",
 }
 
-# %% ../nbs/55_book.ipynb #ddfc1f44
+# %% ../nbs/55_book.ipynb #a8f27d5b
 def output_html(output: dict[str, Any]) -> str:
     data = {kind: "".join(value) for kind, value in output.get("data", {}).items()}
     if "image/png" in data:
@@ -49,7 +49,7 @@ def output_html(output: dict[str, Any]) -> str:
         .replace("\n", "&#10;")
     )
 
-
+# %% ../nbs/55_book.ipynb #8e0fc173
 def cell_key(notebook: Path, cell: dict[str, Any]) -> str:
     return f"{notebook.stem[3:]}/{digest(''.join(cell['source']))}"
 
@@ -63,7 +63,7 @@ def collect_outputs(executed: Iterable[Path]) -> dict[str, str]:
     }
     return {key: html for key, html in found.items() if html}
 
-# %% ../nbs/55_book.ipynb #115ae311
+# %% ../nbs/55_book.ipynb #ba4144d4
 def no_shortcodes(markdown: str) -> str:
     """Quarto shows a shortcode as text if it has a third pair of braces."""
     return re.sub(r"\{\{<.*?>\}\}", lambda found: "{" + found[0] + "}", markdown)
@@ -72,7 +72,7 @@ def no_shortcodes(markdown: str) -> str:
 def link_to(stem: str) -> str:
     return f"notebooks-{stem[0]}.qmd#{stem[3:].replace('_', '-')}"
 
-
+# %% ../nbs/55_book.ipynb #e765ed85
 def notebook_markdown(path: Path, outputs: dict[str, str]) -> Iterator[str]:
     for cell in read_json(path)["cells"]:
         source = "".join(cell["source"])
@@ -99,7 +99,7 @@ def page(title: str, parts: Iterable[str]) -> str:
         + "\n"
     )
 
-# %% ../nbs/55_book.ipynb #3ec2462e
+# %% ../nbs/55_book.ipynb #7152378a
 def signatures(body: list[ast.stmt], owner: str = "") -> Iterator[str]:
     for node in body:
         if isinstance(node, ast.FunctionDef | ast.ClassDef) and not node.name.startswith("_"):
@@ -113,7 +113,7 @@ def signatures(body: list[ast.stmt], owner: str = "") -> Iterator[str]:
             if isinstance(node, ast.ClassDef):
                 yield from signatures(node.body, f"{node.name}.")
 
-
+# %% ../nbs/55_book.ipynb #547aec6b
 def book_pages(outputs: dict[str, str]) -> dict[str, str]:
     """The text of each chapter and of the reference, by file name."""
     notebooks, pages, reference = sorted((HOME / "nbs").glob("[0-9][0-9]_*.ipynb")), {}, []

@@ -77,7 +77,7 @@ def ridge_scores(train: Any, labels: np.ndarray, test: Any) -> np.ndarray:
         .reshape(test.shape[0], -1)
     )
 
-# %% ../nbs/46_classifiers.ipynb #647e103f
+# %% ../nbs/46_classifiers.ipynb #f242d2ed
 def folds_of(groups: np.ndarray, count: int, seed: int) -> np.ndarray:
     """A fold for each row, the same for all the rows of a group."""
     distinct, group = np.unique(groups, return_inverse=True)
@@ -95,7 +95,7 @@ def ring_folds(pairs: Pairs, seed: int) -> list[tuple[np.ndarray, np.ndarray]]:
         splits.append(((ahead > 0) & (2 * ahead < len(kinds)) & ~np.isin(sides, sides[test]).any(1), test))
     return splits
 
-
+# %% ../nbs/46_classifiers.ipynb #067310ad
 def paired_classifier(column: str, seed: int, features: Callable[[Any], Features] = word_features) -> Measure:
     """+0.5 where the confabulated member ranks higher, -0.5 where it ranks lower, and 0 for a tie."""
 
@@ -133,7 +133,7 @@ def pooled_scores(pairs: Pairs, signs: np.ndarray, column: str, folds: str, seed
             scores[test] = ridge_scores(known[~test], labels[~test] - labels[~test].mean(0), known[test])
     return np.round(scores, 9)
 
-# %% ../nbs/46_classifiers.ipynb #96d70ed3
+# %% ../nbs/46_classifiers.ipynb #d0067f0e
 def auc_values(pairs: Pairs, signs: np.ndarray, scores: np.ndarray) -> np.ndarray:
     """A value for each pair, whose mean is the AUC over all rows, less 0.5."""
     values = np.empty(signs.shape)
@@ -153,7 +153,7 @@ def auc_values(pairs: Pairs, signs: np.ndarray, scores: np.ndarray) -> np.ndarra
 def pooled_classifier(column: str, folds: str, seed: int) -> Measure:
     return lambda pairs, signs: auc_values(pairs, signs, pooled_scores(pairs, signs, column, folds, seed))
 
-
+# %% ../nbs/46_classifiers.ipynb #912ba64e
 def score_difference(column: str, seed: int) -> Measure:
     """How much higher the pooled classifier places the confabulated member, in percentile ranks."""
 

@@ -49,7 +49,7 @@ def use_ray(address: str | None) -> None:
     if address:
         os.environ["NLA_PAPER_RAY"] = address
 
-# %% ../nbs/99_cli.ipynb #83626130
+# %% ../nbs/99_cli.ipynb #0cc57260
 def parse(overrides: list[str] | None) -> dict[str, str]:
     found: dict[str, str] = {}
     for item in overrides or []:
@@ -66,7 +66,7 @@ def settings_of(profile: str, overrides: list[str] | None) -> Any:
 
     return resolve(profile, parse(overrides))
 
-
+# %% ../nbs/99_cli.ipynb #5e21dc1e
 def print_verdict(results: dict[str, Any], folder: Path) -> None:
     counts, primary = results["counts"], results["tests"]["paired"]
     print(", ".join(f"{counts[name]:,} {name}" for name in ("articles", "explanations", "pairs", "readouts")))
@@ -102,7 +102,7 @@ def run(
             else NO_QUARTO
         )
 
-# %% ../nbs/99_cli.ipynb #2cc6a71b
+# %% ../nbs/99_cli.ipynb #94c1f5cb
 @app.command()
 def sweep(
     out: Annotated[Path, typer.Option(help="The sweep's folder.")],
@@ -125,7 +125,7 @@ def sweep(
     if failed := (table.verdict == "failed").sum():
         raise InputError(f"{failed} of {len(table)} points failed.")
 
-
+# %% ../nbs/99_cli.ipynb #98f77185
 @app.command()
 def check(
     profile: Profile = "laptop",
@@ -176,7 +176,7 @@ def site() -> None:
 
     print(f"Site: {render_site(HOME / 'data', HOME / 'figures', HOME / '_site')}")
 
-# %% ../nbs/99_cli.ipynb #731cdc29
+# %% ../nbs/99_cli.ipynb #36d73e71
 @app.command()
 def train(
     out: Annotated[Path, typer.Option(help="The folder for the new NLA.")],
@@ -202,7 +202,7 @@ def train(
     )
     print(f"Trained. To study it: nla-paper run {use}")
 
-
+# %% ../nbs/99_cli.ipynb #df053eff
 @app.command()
 def export(
     out: Annotated[Path, typer.Option(help="A new folder.")],

@@ -46,11 +46,11 @@ def check_exports() -> None:
     if stale := stale_exports(HOME / "nbs", Path(nla_paper.__file__).parent):
         raise InputError(f"These modules differ from their notebooks: {', '.join(stale)}. Run `make export`.")
 
-# %% ../nbs/89_execution.ipynb #0e37ebcd
+# %% ../nbs/89_execution.ipynb #793af942
 ENVIRONMENT = {
-    # glibc otherwise hands each large tensor back to the system, and pays in page faults to get it again.
-    "MALLOC_MMAP_THRESHOLD_": str(1 << 28),
-    "MALLOC_TRIM_THRESHOLD_": str(1 << 30),
+    # glibc keeps a step's temporary tensors, which spares page faults. Larger ones go back to the system, or each thread would hoard them.
+    "MALLOC_MMAP_THRESHOLD_": str(1 << 24),
+    "MALLOC_TRIM_THRESHOLD_": str(1 << 28),
     "PYTHONWARNINGS": "ignore:IProgress not found",  # our bars are plain text
     "NLA_PAPER_LOCKED": "1",  # the process that started this kernel holds the run's lock
 }

@@ -197,7 +197,7 @@ def in_period(found: Number, period: Number) -> bool:
     # The 1900s and the 20th century differ by a year.
     return period.low - 1 <= found.low and found.high <= period.high + 1
 
-# %% ../nbs/32_grounding.ipynb #d77fa8c6
+# %% ../nbs/32_grounding.ipynb #610da3d0
 def tolerance(value: float, claim: Number, text: str) -> tuple[float, float]:
     """How far below and above `value` its evidence may lie."""
     hedge = _ROUNDED.search(text, max(0, claim.start - 16), claim.start)
@@ -208,7 +208,7 @@ def tolerance(value: float, claim: Number, text: str) -> tuple[float, float]:
     share = 0.05 if hedge or claim.scale > 100 else 0.01 if claim.step >= 1000 else 0
     return (min(claim.step / 2, abs(value) * share),) * 2
 
-
+# %% ../nbs/32_grounding.ipynb #efab5a83
 def value_evidence(value: float, claim: Number, text: str, source: Source) -> Iterator[Span]:
     below, above = tolerance(value, claim, text)
     context = neighbours(text, claim.start, claim.end)

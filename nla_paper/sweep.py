@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['MAX_POINTS', 'grid_points', 'profile_and_settings', 'run_point', 'sweep_figure', 'run_sweep']
 
-# %% ../nbs/91_sweep.ipynb #4d650815
+# %% ../nbs/91_sweep.ipynb #34e1dbdf
 import itertools
 import sys
 import textwrap
@@ -19,7 +19,7 @@ from matplotlib.figure import Figure
 from .cluster import cluster_address, spread
 from .errors import InputError
 from .files import digest, write_json
-from .further import findings, setting_names
+from .further import findings, varied_settings
 from .pipeline import run_study
 from .settings import resolve
 from .store import claim_folder, locked
@@ -56,10 +56,10 @@ def run_point(folder: Path, profile: str, point: dict[str, str]) -> dict[str, An
         }
     return point | {"verdict": results["verdict"], "folder": name} | findings(results)
 
-# %% ../nbs/91_sweep.ipynb #56109266
+# %% ../nbs/91_sweep.ipynb #38791a04
 def sweep_figure(table: pd.DataFrame) -> Figure:
     """The primary test's estimate and interval at each point."""
-    lines, varied = {}, [name for name in setting_names(table) if table[name].nunique() > 1]
+    lines, varied = {}, varied_settings(table)
     for row in table.to_dict("records"):
         name = (
             ", ".join(f"{setting} = {row[setting]}" for setting in varied)

@@ -1,6 +1,7 @@
 """The published run, and the write-up made from it."""
 
 import html
+import json
 import re
 import shutil
 from xml.etree import ElementTree
@@ -9,6 +10,7 @@ import pandas as pd
 import pytest
 
 from nla_paper.articles import load_articles
+from nla_paper.explorer import explorer_script
 from nla_paper.figures import figure_1
 from nla_paper.files import read_json, write_json
 from nla_paper.further import repeats
@@ -84,6 +86,22 @@ def test_the_prose_follows_the_verdicts(tmp_path, verdict, others):
     assert (UNDECIDED in text) == (verdict == "inconclusive")
     assert ("seven ways" in text) == (others != "not_run")
     assert not re.search(r'(?:src|<link[^>]*href)="(?:https?:)?//', page)
+
+
+def test_the_game_hides_names_and_claims_but_not_stock_words():
+    said = ["Last words: in Peru, the Last", "Last words: Chile 1850"]
+    rows = pd.DataFrame({"explanation_id": [0, 1], "label": ["confabulated", "faithful"], "readout": said})
+    rows = rows.assign(pair_id="p", design="within", article="a", offset=0, explanation="", claim_start=0)
+    labels = rows.assign(rule="", judge="", claims=[[], []])
+    articles = pd.DataFrame({"title": ["a"], "revision": [1]})
+
+    def shown(claim):
+        script = explorer_script(articles, labels, rows.assign(claim=claim))
+        [pair] = json.loads(script.removeprefix("const PAIRS = ").rstrip(";\n"))
+        return [member["masked"] for member in pair["members"]]
+
+    assert shown("Lima") == ["Last words: in ▇▇, the Last", "Last words: ▇▇ ▇▇"]
+    assert shown("words")[1] == "Last ▇▇: ▇▇ ▇▇"
 
 
 def test_a_figure_shows_dollars_and_markup_as_text(tmp_path):
