@@ -13,8 +13,9 @@ paper: setup
 site: setup
 	$(BIN)/nla-paper site
 
+# Containers and rented GPU machines often have no user but root.
 lab: .venv/installed
-	$(BIN)/jupyter lab nbs
+	$(BIN)/jupyter lab --allow-root nbs
 
 # Two lanes of one thread each, since most of the work is single-threaded anyway.
 test: setup

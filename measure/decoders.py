@@ -124,7 +124,7 @@ def main() -> None:
         NLA.load("laptop", dtype=precision("auto").split()[0]).verbalizer.model,
     )
     print(f"{nla.settings.target.partition('@')[0]}; {precision('auto')}; {torch.get_num_threads()} threads")
-    rate = compare(fast, usual, RELEASED, [256], [16, 48])
+    rate = compare(fast, usual, RELEASED, [500], [16, 48])
     best("ours without int8", iter([("batch 128", ours(usual, RELEASED, 128))]))
     if find_spec("llama_cpp"):
         from llama_peer import rates
