@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['write_sample', 'read_gold', 'score_run', 'shown_share']
 
-# %% ../nbs/95_adjudicate.ipynb #a2b38561
+# %% ../nbs/95_adjudicate.ipynb #42a9e53d
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,7 @@ from .files import write_text
 from .gold import gold_sample, gold_scores, with_gold
 from .leaks import ablation
 from .store import read_table
-from .tables import cell_text, read_rows, write_csv
+from .tables import cell_text, identifier, read_rows, write_csv
 
 # %% ../nbs/95_adjudicate.ipynb #c753c6cb
 def write_sample(folder: Path, out: Path, size: int, seed: int) -> Path:
@@ -33,7 +33,7 @@ def write_sample(folder: Path, out: Path, size: int, seed: int) -> Path:
     write_csv(out, sample)
     return texts
 
-# %% ../nbs/95_adjudicate.ipynb #ae828003
+# %% ../nbs/95_adjudicate.ipynb #42e82d66
 def read_gold(path: Path) -> pd.DataFrame:
     rows = [
         row | {"gold": row.get("gold") or ""} for row in read_rows(path, ["explanation_id", "text"], ["gold"])
@@ -42,7 +42,10 @@ def read_gold(path: Path) -> pd.DataFrame:
         name: [cell_text(row, name, f"{path}, row {number}").strip() for number, row in enumerate(rows, 1)]
         for name in ("explanation_id", "text", "gold")
     }
-    return pd.DataFrame(cells).assign(gold=lambda table: table.gold.str.lower())
+    return pd.DataFrame(cells).assign(
+        explanation_id=lambda table: table.explanation_id.map(identifier),
+        gold=lambda table: table.gold.str.lower(),
+    )
 
 
 def score_run(folder: Path, path: Path) -> tuple[dict[str, Any], pd.DataFrame]:

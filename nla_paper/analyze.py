@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['REQUIRED', 'WORDS', 'RANGES', 'MAX_READOUTS', 'MAX_PAIRS', 'numbers', 'read_readouts', 'check_pairs', 'analyze_file']
 
-# %% ../nbs/94_analyze.ipynb #887faa87
+# %% ../nbs/94_analyze.ipynb #df2f9c42
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -21,7 +21,7 @@ from .results import conclude, design
 from .settings import Settings
 from .stages import with_progress
 from .store import claim_folder, locked, portable
-from .tables import cell_text, read_rows
+from .tables import cell_text, identifier, read_rows
 from .verdicts import Rules
 
 REQUIRED = ["article", "explanation_id", "pair_id", "label", "readout"]
@@ -51,7 +51,7 @@ def numbers(cells: list[Any], name: str, path: Path) -> pd.Series:
         )
     return values.astype(float)
 
-# %% ../nbs/94_analyze.ipynb #9046fe47
+# %% ../nbs/94_analyze.ipynb #0bb4967e
 def read_readouts(path: Path) -> pd.DataFrame:
     """A user's readouts, checked, in an order that does not depend on the file's."""
     rows = read_rows(path, REQUIRED, [*WORDS, *RANGES])
@@ -69,9 +69,7 @@ def read_readouts(path: Path) -> pd.DataFrame:
     )
     table = table.apply(lambda column: column.str.normalize("NFC"))
     for name in ("article", "explanation_id", "pair_id"):
-        table[name] = table[name].str.replace(
-            r"^(\d+)[.,]0$", r"\1", regex=True
-        )  # some exports write 7 as 7.0
+        table[name] = table[name].map(identifier)
     table["label"] = table.label.str.lower()
     table = table.assign(
         **{name: numbers([row.get(name) for row in rows], name, path) for name in RANGES if name in present}

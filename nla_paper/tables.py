@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['MAX_BYTES', 'Row', 'check_file', 'read_text', 'json_rows', 'column_key', 'csv_rows', 'csv_body', 'read_rows',
-           'cell_text', 'write_csv']
+           'cell_text', 'identifier', 'write_csv']
 
 # %% ../nbs/03_tables.ipynb #df0085fb
 import csv
@@ -131,7 +131,7 @@ def read_rows(path: Path, required: Sequence[str], optional: Sequence[str] = ())
                 raise InputError(f"{path}, row {number}: no value for {name!r}.")
     return rows
 
-# %% ../nbs/03_tables.ipynb #1a2267c3
+# %% ../nbs/03_tables.ipynb #22beb8c4
 def cell_text(row: Row, name: str, where: str) -> str:
     """A cell that must be text. A number will do: spreadsheets turn the title 1984 into one."""
     value = row[name]
@@ -141,6 +141,11 @@ def cell_text(row: Row, name: str, where: str) -> str:
     if re.search("[\ud800-\udfff]", text):
         raise InputError(f"{where}: {name!r} holds half of a Unicode character.")
     return text
+
+
+def identifier(text: str) -> str:
+    """An id as it was before some export wrote 7 as 7.0."""
+    return re.sub(r"^(\d+)[.,]0$", r"\1", text)
 
 # %% ../nbs/03_tables.ipynb #0681bb86
 def write_csv(path: Path, table: Any) -> None:

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from server import serve
 
+from nla_paper.adjudicate import read_gold
 from nla_paper.articles import load_articles
 from nla_paper.errors import InputError
 from nla_paper.prose import clean_prose
@@ -75,9 +76,14 @@ def test_a_folder_and_a_table_give_the_same_articles(tmp_path):
 
 
 def test_short_repeated_and_trained_articles_are_left_out_and_named(tmp_path, capsys):
-    rows = [("Kept", "word " * 99), ("Kept", "word " * 99), ("Stub", "Brief."), ("Seen", "other " * 99)]
+    rows = [
+        ("Kept", "word " * 99),
+        ("Kept", "word " * 99),
+        ("Stub", "Brief."),
+        ("El\xa0 Nin\u0303o", "sea " * 99),
+    ]
     pd.DataFrame(rows, columns=["title", "text"]).to_csv(tmp_path / "all.csv")
-    (tmp_path / "titles.txt").write_text("seen\n")
+    (tmp_path / "titles.txt").write_text("el niño\n", encoding="utf-8")
     assert list(articles(tmp_path / "all.csv", av=tmp_path).title) == ["Kept"]
     said = capsys.readouterr().err
     assert all(words in said for words in ["'Stub': too short", "'Kept': a repeat", "trained on"])
@@ -87,6 +93,14 @@ def test_two_articles_cannot_share_a_title(tmp_path):
     pd.DataFrame({"title": "Mercury", "text": ["planet " * 99, "metal " * 99]}).to_csv(tmp_path / "all.csv")
     with pytest.raises(InputError, match="'Mercury'"):
         articles(tmp_path / "all.csv")
+
+
+def test_a_gold_file_may_have_been_through_a_spreadsheet(tmp_path):
+    (tmp_path / "gold.csv").write_text("Explanation ID;Text;Gold\n12,0;One;Faithful\n7.0;Two;\n")
+    assert read_gold(tmp_path / "gold.csv").to_numpy().tolist() == [
+        ["12", "One", "faithful"],
+        ["7", "Two", ""],
+    ]
 
 
 def test_markup_becomes_whole_sentences():
