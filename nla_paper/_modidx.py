@@ -204,6 +204,7 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                    'nla_paper.further.repeats': ('further.html#repeats', 'nla_paper/further.py'),
                                    'nla_paper.further.setting_names': ('further.html#setting_names', 'nla_paper/further.py'),
                                    'nla_paper.further.sizes': ('further.html#sizes', 'nla_paper/further.py'),
+                                   'nla_paper.further.track_record': ('further.html#track_record', 'nla_paper/further.py'),
                                    'nla_paper.further.varied_settings': ('further.html#varied_settings', 'nla_paper/further.py'),
                                    'nla_paper.further.what_held': ('further.html#what_held', 'nla_paper/further.py'),
                                    'nla_paper.further.where_lost': ('further.html#where_lost', 'nla_paper/further.py')},

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['FINDINGS', 'where_lost', 'against_words', 'further_variables', 'sizes', 'findings', 'setting_names',
-           'varied_settings', 'what_held', 'repeats']
+           'varied_settings', 'what_held', 'track_record', 'repeats']
 
 # %% ../nbs/53_further.ipynb #00a6f57a
 from typing import Any
@@ -139,17 +139,23 @@ FINDINGS = {
 }
 
 
-def what_held(sweep: pd.DataFrame, ours: dict[str, Any]) -> str:
-    lines = []
-    for column, title in FINDINGS.items():
+def what_held(sweep: pd.DataFrame, ours: dict[str, Any]) -> dict[str, str]:
+    """How each finding fared, for those that both this run and the sweep tested."""
+    fared = {}
+    for column in FINDINGS:
         runs = sweep.reindex(columns=[column, estimate := column.replace("verdict", "estimate")]).dropna()
         if (verdict := ours.get(column)) and len(runs):
             estimates, same = runs[estimate], (runs[column] == verdict).sum()
             outcome = "held in every run" if same == len(runs) else f"came back in {same} of {len(runs)} runs"
-            lines.append(
-                f"- {title}: {estimates.min():.0%} to {estimates.max():.0%}, with a mean of {estimates.mean():.0%}. The verdict *{verdict.replace('_', ' ')}* **{outcome}**."
+            fared[column] = (
+                f"{estimates.min():.0%} to {estimates.max():.0%}, with a mean of {estimates.mean():.0%}. The verdict *{verdict.replace('_', ' ')}* **{outcome}**."
             )
-    return "\n".join(lines)
+    return fared
+
+# %% ../nbs/53_further.ipynb #9bb5d6e9
+def track_record(sweep: pd.DataFrame, results: dict[str, Any]) -> str:
+    fared = what_held(sweep, findings(results)).get("verdict")
+    return f"In repeats of the study (@tbl-repeats) the accuracy runs from {fared}" if fared else ""
 
 # %% ../nbs/53_further.ipynb #92cb1153
 def repeats(sweep: pd.DataFrame, results: dict[str, Any]) -> str:
@@ -182,6 +188,7 @@ def repeats(sweep: pd.DataFrame, results: dict[str, Any]) -> str:
     opening = f"These are the shares of pairs ranked correctly in the {len(sweep)} runs of the table. Runs on one corpus share their articles, so they are not independent."
     runs = table(header, rows, [*(len(name) + 6 for name in varied), 8, 25, 18, 8, 8])
     caption = "**The repeats.** The verdict is the primary test's. *Probe* is the probe on the state, and *Words* the claim's words alone."
-    return "\n\n".join(
-        [opening, what_held(sweep, findings(results)), f"::: {{#tbl-repeats}}\n{runs}", f"{caption}\n:::"]
+    held = "\n".join(
+        f"- {FINDINGS[name]}: {fared}" for name, fared in what_held(sweep, findings(results)).items()
     )
+    return "\n\n".join([opening, held, f"::: {{#tbl-repeats}}\n{runs}", f"{caption}\n:::"])

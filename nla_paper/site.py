@@ -20,7 +20,7 @@ from .book import book_pages, collect_outputs
 from .errors import InputError
 from .explorer import explorer_script
 from .files import read_json, write_text
-from .further import further_variables, repeats, sizes
+from .further import further_variables, repeats, sizes, track_record
 from .settings import HOME
 from .writeup import tables, variables
 
@@ -39,15 +39,13 @@ def find_quarto() -> str | None:
 def fill_writeup(project: Path, data: Path) -> None:
     results, settings = read_json(data / "results.json"), read_json(data / "manifest.json")["settings"]
     words = variables(results, settings) | further_variables(results.get("experiments", {}))
+    parts = tables(results) | {"sizes": sizes(results.get("experiments", {}).get("size", {}))}
+    words["track_record"] = parts["repeats"] = "This is one run, and it has not been repeated here."
+    if (data / "sweep.csv").exists():
+        sweep = pd.read_csv(data / "sweep.csv")
+        words["track_record"], parts["repeats"] = track_record(sweep, results), repeats(sweep, results)
     write_text(project / "_variables.yml", yaml.safe_dump(words, allow_unicode=True))
-    sweep = (
-        repeats(pd.read_csv(data / "sweep.csv"), results)
-        if (data / "sweep.csv").exists()
-        else "This is one run, and it has not been repeated here."
-    )
-    for name, markdown in (
-        tables(results) | {"repeats": sweep, "sizes": sizes(results.get("experiments", {}).get("size", {}))}
-    ).items():
+    for name, markdown in parts.items():
         write_text(project / "_tables" / f"{name}.md", markdown + "\n")
     write_text(
         project / "_drawn.yml",

@@ -13,7 +13,7 @@ from nla_paper.articles import load_articles
 from nla_paper.explorer import explorer_script
 from nla_paper.figures import figure_1
 from nla_paper.files import read_json, write_json
-from nla_paper.further import repeats
+from nla_paper.further import repeats, track_record
 from nla_paper.publish import publish
 from nla_paper.results import STAGE
 from nla_paper.settings import HOME, resolve
@@ -84,6 +84,7 @@ def test_the_prose_follows_the_verdicts(tmp_path, verdict, others):
             others == "no_signal",
         ], name
     assert (UNDECIDED in text) == (verdict == "inconclusive")
+    assert f"The verdict {verdict.replace('_', ' ')} " in text.partition("The NLA studied here")[0]
     assert ("seven ways" in text) == (others != "not_run")
     assert not re.search(r'(?:src|<link[^>]*href)="(?:https?:)?//', page)
 
@@ -146,7 +147,7 @@ def test_sweeps_are_published_together_and_the_write_up_counts_what_held(tmp_pat
         [0, "x.csv", "signal"],
     ]
     ours = read_json(DATA / "results.json") | {"verdict": "signal"}
-    assert "50% to 90%, with a mean of 70%. The verdict *signal* **came back in 2 of 3 runs**" in repeats(
-        table, ours
-    )
+    record = "50% to 90%, with a mean of 70%. The verdict *signal* **came back in 2 of 3 runs**"
+    assert record in repeats(table, ours) and record in track_record(table, ours)
+    assert track_record(table.assign(estimate=None), ours) == ""
     assert "**held in every run**" in repeats(table[table.verdict == "signal"], ours)
