@@ -60,7 +60,7 @@ def further_variables(experiments: dict[str, Result]) -> dict[str, Any]:
             "inside_pairs": shown(probes.get("inside", {}).get("state", OFF).get("pairs", 0), ","),
         }
         | {
-            design: shares(probes.get(design, {}), "surprise disagreement state masked words")
+            design: shares(probes.get(design, {}), "surprise disagreement entropy state masked words")
             for design in ("within", "inside")
         },
         "doubt": {"says": conclusion("doubt", doubt), "estimate": with_interval(doubt, ".0%")}
@@ -106,8 +106,8 @@ def findings(results: dict[str, Any]) -> dict[str, Any]:
     }
     rungs = experiments.get("probes", {}).get("within", {})
     parts = experiments | {
-        name: rungs[rung]
-        for name, rung in {"readout": "masked", "surprise": "surprise", "words": "words"}.items()
+        name: rungs["masked" if name == "readout" else name]
+        for name in ("readout", "entropy", "surprise", "words")
         if rungs
     }
     return (
@@ -134,6 +134,7 @@ FINDINGS = {
     "verdict": "The self-readouts, in the primary test",
     "probes_verdict": "The probe on the state before the claim",
     "readout_verdict": "The readout of that state",
+    "entropy_verdict": "The writer's entropy at that state",
     "surprise_verdict": "The claim's least likely token",
     "words_verdict": "The claim's words alone",
 }

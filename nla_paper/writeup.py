@@ -129,7 +129,7 @@ def conclusion(name: str, result: Result) -> str:
             return (SAYS | FURTHER_SAYS)[name][result["verdict"] == "no_signal"]
         case "not_run":
             return f"This test was not run. {result['reason']}"
-    return f"This is inconclusive: {result['reason'][0].lower()}{result['reason'][1:]}"
+    return f"This is inconclusive. {result['reason']}"
 
 # %% ../nbs/52_writeup.ipynb #cc91c190
 def strength(result: Result) -> str:
