@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['FINDINGS', 'where_lost', 'against_words', 'further_variables', 'sizes', 'findings', 'setting_names',
-           'varied_settings', 'what_held', 'track_record', 'repeats']
+           'varied_settings', 'other_runs', 'what_held', 'near_misses', 'track_record', 'second_thoughts', 'repeats']
 
 # %% ../nbs/53_further.ipynb #00a6f57a
 from typing import Any
@@ -13,7 +13,7 @@ import pandas as pd
 
 from .stages import OFF
 from .verdicts import Result
-from .writeup import conclusion, escaped, shown, table, verdict_word, with_interval
+from .writeup import TITLES, conclusion, escaped, shown, table, verdict_word, with_interval
 
 # %% ../nbs/53_further.ipynb #47436db7
 def where_lost(rungs: dict[str, Result]) -> str:
@@ -103,6 +103,7 @@ def findings(results: dict[str, Any]) -> dict[str, Any]:
         "low": low,
         "high": high,
         "p": primary["p"],
+        "reason": primary["reason"],
     }
     rungs = experiments.get("probes", {}).get("within", {})
     parts = experiments | {
@@ -129,6 +130,12 @@ def setting_names(sweep: pd.DataFrame) -> list[str]:
 def varied_settings(sweep: pd.DataFrame) -> list[str]:
     return [name for name in setting_names(sweep) if sweep[name].nunique() > 1]
 
+# %% ../nbs/53_further.ipynb #820510ae
+def other_runs(sweep: pd.DataFrame, settings: dict[str, Any]) -> pd.DataFrame:
+    # One profile throughout only names the tests that the sweep left out.
+    names = [name for name in setting_names(sweep) if name != "profile" or sweep[name].nunique() > 1]
+    return sweep[sweep[names].ne([settings.get(name) for name in names]).any(axis=1)]
+
 # %% ../nbs/53_further.ipynb #b4c7f572
 FINDINGS = {
     "verdict": "The self-readouts, in the primary test",
@@ -154,9 +161,27 @@ def what_held(sweep: pd.DataFrame, ours: dict[str, Any]) -> dict[str, str]:
     return fared
 
 # %% ../nbs/53_further.ipynb #9bb5d6e9
+def near_misses(sweep: pd.DataFrame) -> str:
+    runs = sweep.reindex(columns=["verdict", "low", "reason"])
+    runs = runs[(runs.low > 0.5) & (runs.verdict != "signal")]
+    reasons = " ".join(runs.reason.dropna().unique())
+    count = f"In {len(runs)} of the {len(sweep)} the interval lies above chance, yet gives no verdict of *signal*."
+    return f"{count} {reasons}" if len(runs) else ""
+
+
 def track_record(sweep: pd.DataFrame, results: dict[str, Any]) -> str:
     fared = what_held(sweep, findings(results)).get("verdict")
-    return f"In repeats of the study (@tbl-repeats) the accuracy runs from {fared}" if fared else ""
+    record = f"In repeats of the study (@tbl-repeats) the accuracy runs from {fared} {near_misses(sweep)}"
+    return record.strip() if fared else ""
+
+# %% ../nbs/53_further.ipynb #f65262a1
+def second_thoughts(sweep: pd.DataFrame, verdict: str) -> dict[str, str]:
+    """The write-up's words that the repeats overrule."""
+    verdicts = sweep.verdict[sweep.verdict != "failed"]
+    if verdict not in ("signal", "no_signal") or 2 * (verdicts == verdict).sum() >= len(verdicts):
+        return {}
+    warning = "That is this run's verdict. Most repeats did not give it, so the question is not settled."
+    return {"title": TITLES["inconclusive"], "strength": warning}
 
 # %% ../nbs/53_further.ipynb #92cb1153
 def repeats(sweep: pd.DataFrame, results: dict[str, Any]) -> str:
@@ -186,10 +211,12 @@ def repeats(sweep: pd.DataFrame, results: dict[str, Any]) -> str:
         "Probe",
         "Words",
     ]
-    opening = f"These are the shares of pairs ranked correctly in the {len(sweep)} runs of the table. Runs on one corpus share their articles, so they are not independent."
+    opening = f"These are the shares of pairs ranked correctly in the {len(sweep)} other runs of the table. Runs on one corpus share their articles, so they are not independent."
     runs = table(header, rows, [*(len(name) + 6 for name in varied), 8, 25, 18, 8, 8])
     caption = "**The repeats.** The verdict is the primary test's. *Probe* is the probe on the state, and *Words* the claim's words alone."
     held = "\n".join(
         f"- {FINDINGS[name]}: {fared}" for name, fared in what_held(sweep, findings(results)).items()
     )
-    return "\n\n".join([opening, held, f"::: {{#tbl-repeats}}\n{runs}", f"{caption}\n:::"])
+    return "\n\n".join(
+        [opening, held, near_misses(sweep), f"::: {{#tbl-repeats}}\n{runs}", f"{caption}\n:::"]
+    )

@@ -53,7 +53,7 @@ def merge_sweeps(tables: list[pd.DataFrame], profile: str) -> pd.DataFrame:
         )
         points.append({"profile": row["profile"]} | {name: without_folders(settings[name]) for name in names})
     found = rows.drop(columns=["profile", *names, "folder", "error"], errors="ignore")
-    found = found.astype({name: float for name in found if not name.endswith("verdict")}).round(4)
+    found = found.astype({name: float for name in found if not name.endswith(("verdict", "reason"))}).round(4)
     return pd.DataFrame(points).join(found).drop_duplicates(["profile", *names], keep="last")
 
 # %% ../nbs/96_publish.ipynb #18d1aef3

@@ -20,7 +20,7 @@ from .book import book_pages, collect_outputs
 from .errors import InputError
 from .explorer import explorer_script
 from .files import read_json, write_text
-from .further import further_variables, repeats, sizes, track_record
+from .further import further_variables, other_runs, repeats, second_thoughts, sizes, track_record
 from .settings import HOME
 from .writeup import tables, variables
 
@@ -41,9 +41,9 @@ def fill_writeup(project: Path, data: Path) -> None:
     words = variables(results, settings) | further_variables(results.get("experiments", {}))
     parts = tables(results) | {"sizes": sizes(results.get("experiments", {}).get("size", {}))}
     words["track_record"] = parts["repeats"] = "This is one run, and it has not been repeated here."
-    if (data / "sweep.csv").exists():
-        sweep = pd.read_csv(data / "sweep.csv")
+    if (data / "sweep.csv").exists() and len(sweep := other_runs(pd.read_csv(data / "sweep.csv"), settings)):
         words["track_record"], parts["repeats"] = track_record(sweep, results), repeats(sweep, results)
+        words |= second_thoughts(sweep, results["verdict"])
     write_text(project / "_variables.yml", yaml.safe_dump(words, allow_unicode=True))
     for name, markdown in parts.items():
         write_text(project / "_tables" / f"{name}.md", markdown + "\n")

@@ -8,16 +8,17 @@ from xml.etree import ElementTree
 
 import pandas as pd
 import pytest
+import yaml
 
 from nla_paper.articles import load_articles
 from nla_paper.explorer import explorer_script
 from nla_paper.figures import figure_1
 from nla_paper.files import read_json, write_json
-from nla_paper.further import repeats, track_record
+from nla_paper.further import other_runs, repeats, track_record
 from nla_paper.publish import publish
 from nla_paper.results import STAGE
 from nla_paper.settings import HOME, resolve
-from nla_paper.site import render_site
+from nla_paper.site import fill_writeup, render_site
 from nla_paper.stages import OFF, from_table, load_stage
 from nla_paper.style import save_figure
 from nla_paper.writeup import FURTHER_SAYS, SAYS, TITLES, UNDECIDED
@@ -68,6 +69,9 @@ def test_the_prose_follows_the_verdicts(tmp_path, verdict, others):
     manifest["settings"]["judge"] = hostile = "<b>*a* $x$ {{< var title >}} 東"
     write_json(tmp_path / "results.json", results)
     write_json(tmp_path / "manifest.json", manifest)
+    pd.read_csv(DATA / "sweep.csv").assign(verdict=verdict, low=0.4).to_csv(
+        tmp_path / "sweep.csv", index=False
+    )
     left_out = shutil.ignore_patterns(
         *(f"{name}.*" for name in results["experiments"] if others == "not_run")
     )
@@ -87,6 +91,24 @@ def test_the_prose_follows_the_verdicts(tmp_path, verdict, others):
     assert f"The verdict {verdict.replace('_', ' ')} " in text.partition("The NLA studied here")[0]
     assert ("seven ways" in text) == (others != "not_run")
     assert not re.search(r'(?:src|<link[^>]*href)="(?:https?:)?//', page)
+
+
+@pytest.mark.parametrize(
+    ("again", "title"),
+    [
+        (["no_signal", "inconclusive", "failed"], "no_signal"),
+        (["no_signal", "inconclusive", "signal"], "inconclusive"),
+        (["inconclusive"], "inconclusive"),
+        ([], "no_signal"),
+    ],
+)
+def test_the_title_asks_when_most_other_runs_disagree(tmp_path, again, title):
+    write_json(tmp_path / "results.json", read_json(DATA / "results.json") | {"verdict": "no_signal"})
+    seed = read_json(shutil.copyfile(DATA / "manifest.json", tmp_path / "manifest.json"))["settings"]["seed"]
+    sweep = pd.DataFrame({"seed": range(seed, seed + len(again) + 1), "verdict": ["no_signal", *again]})
+    sweep.to_csv(tmp_path / "sweep.csv", index=False)
+    fill_writeup(tmp_path, tmp_path)
+    assert yaml.safe_load((tmp_path / "_variables.yml").read_text(encoding="utf-8"))["title"] == TITLES[title]
 
 
 def test_the_game_hides_names_and_claims_but_not_stock_words():
@@ -151,3 +173,10 @@ def test_sweeps_are_published_together_and_the_write_up_counts_what_held(tmp_pat
     assert record in repeats(table, ours) and record in track_record(table, ours)
     assert track_record(table.assign(estimate=None), ours) == ""
     assert "**held in every run**" in repeats(table[table.verdict == "signal"], ours)
+    assert other_runs(table, {"seed": 0, "corpus": "gensim"}).estimate.tolist() == [0.7, 0.9]
+    assert len(other_runs(table.assign(profile=["a", "b", "a"]), {"seed": 0, "corpus": "gensim"})) == 3
+    assert "above chance" not in track_record(table, ours)
+    denied = table.assign(verdict="inconclusive", reason=["An echo.", "Too wide.", "An echo."])
+    assert track_record(denied, ours).endswith(
+        "In 2 of the 3 the interval lies above chance, yet gives no verdict of *signal*. An echo."
+    )
