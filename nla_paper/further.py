@@ -166,7 +166,7 @@ def near_misses(sweep: pd.DataFrame) -> str:
     runs = runs[(runs.low > 0.5) & (runs.verdict != "signal")]
     reasons = " ".join(runs.reason.dropna().unique())
     count = f"In {len(runs)} of the {len(sweep)} the interval lies above chance, yet gives no verdict of *signal*."
-    return f"{count} {reasons}" if len(runs) else ""
+    return count + (f" The reason given: “{reasons}”" if reasons else "") if len(runs) else ""
 
 
 def track_record(sweep: pd.DataFrame, results: dict[str, Any]) -> str:

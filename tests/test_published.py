@@ -88,7 +88,7 @@ def test_the_prose_follows_the_verdicts(tmp_path, verdict, others):
             others == "no_signal",
         ], name
     assert (UNDECIDED in text) == (verdict == "inconclusive")
-    assert f"The verdict {verdict.replace('_', ' ')} " in text.partition("The NLA studied here")[0]
+    assert f"The verdict {verdict.replace('_', ' ')} " in text.partition("is two language models")[0]
     assert ("seven ways" in text) == (others != "not_run")
     assert not re.search(r'(?:src|<link[^>]*href)="(?:https?:)?//', page)
 
@@ -178,5 +178,5 @@ def test_sweeps_are_published_together_and_the_write_up_counts_what_held(tmp_pat
     assert "above chance" not in track_record(table, ours)
     denied = table.assign(verdict="inconclusive", reason=["An echo.", "Too wide.", "An echo."])
     assert track_record(denied, ours).endswith(
-        "In 2 of the 3 the interval lies above chance, yet gives no verdict of *signal*. An echo."
+        "In 2 of the 3 the interval lies above chance, yet gives no verdict of *signal*. The reason given: “An echo.”"
     )
