@@ -66,19 +66,20 @@ def best(name: str, rates: Iterator[tuple[str, float]]) -> float:
 
 
 def compare(
-    fast: Any, usual: Any, shape: tuple[int, int, int], our_batches: list[int], their_batches: list[int]
+    fast: Any, peers: list[Any], shape: tuple[int, int, int], our_batches: list[int], their_batches: list[int]
 ) -> float:
     """Print both decoders' speeds at each batch size. Returns our best."""
     print(f"A prompt of {shape[0]} tokens, {shape[1]} of them shared, and {shape[2]} new tokens")
-    ours(fast, (3, 1, 2), 2), plain(usual, (3, 1, 2), 2)  # to warm up
+    ours(fast, (3, 1, 2), 2), [plain(peer, (3, 1, 2), 2) for peer in peers]  # to warm up
     rate = best("ours", ((f"batch {rows}", ours(fast, shape, rows)) for rows in our_batches))
     fed = (shape[0] - shape[1] + shape[2] - 1) / shape[2]  # the rest of the prompt takes products too
     print(
         f"  peak {peak_gigabytes():.1f} GB; {rate * fed / products_only(fast, our_batches[-1]):.0%} of the matrix-product limit"
     )
-    print(
-        f"  => {rate / best('generate', ((f'batch {rows}', plain(usual, shape, rows)) for rows in their_batches)):.1f} times generate"
+    theirs = (
+        (f"{peer.dtype}, batch {rows}", plain(peer, shape, rows)) for peer in peers for rows in their_batches
     )
+    print(f"  => {rate / best('generate', theirs):.1f} times generate")
     return rate
 
 
@@ -119,23 +120,20 @@ def compare_passes(nla: NLA) -> None:
 @torch.no_grad()
 def main() -> None:
     nla = NLA.load("laptop")
-    fast, usual = (
-        nla.verbalizer.model,
-        NLA.load("laptop", dtype=precision("auto").split()[0]).verbalizer.model,
-    )
+    fast = nla.verbalizer.model
+    # What is fastest for us need not be fastest for `generate`.
+    dtypes = dict.fromkeys([precision("auto").split()[0], "float32"])
+    peers = [NLA.load("laptop", dtype=dtype).verbalizer.model for dtype in dtypes]
     print(f"{nla.settings.target.partition('@')[0]}; {precision('auto')}; {torch.get_num_threads()} threads")
-    rate = compare(fast, usual, RELEASED, [500], [16, 48])
-    best("ours without int8", iter([("batch 128", ours(usual, RELEASED, 128))]))
+    rate = compare(fast, peers, RELEASED, [500], [16, 48])
+    best("ours without int8", iter([("batch 128", ours(peers[0], RELEASED, 128))]))
     if find_spec("llama_cpp"):
         from llama_peer import rates
 
-        peer = rates(
-            NLA.load("laptop", dtype="float32").verbalizer.model.cpu(),
-            list(range(1000, 1000 + RELEASED[0])),
-            *RELEASED[1:],
-        )
+        model = NLA.load("laptop", dtype="float32").verbalizer.model.cpu()
+        peer = rates(model, list(range(1000, 1000 + RELEASED[0])), *RELEASED[1:])
         print(f"  => {rate / best('llama.cpp', peer):.1f} times llama.cpp")
-    compare(fast, usual, SMALL, [500], [64, 128])
+    compare(fast, peers, SMALL, [500], [64, 128])
     compare_passes(nla)
 
 

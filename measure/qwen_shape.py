@@ -149,4 +149,4 @@ if __name__ == "__main__":
             Verbalizer(f"{scratch}/av").model,
             2048 if card.total_memory > 70e9 else 512,
         )
-        compare(model, model, RELEASED, [500, most], [128, most // 4, most // 2])
+        compare(model, [model], RELEASED, [500, most], [128, most // 4, most // 2])
