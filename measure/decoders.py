@@ -70,7 +70,9 @@ def compare(
 ) -> float:
     """Print both decoders' speeds at each batch size. Returns our best."""
     print(f"A prompt of {shape[0]} tokens, {shape[1]} of them shared, and {shape[2]} new tokens")
-    ours(fast, (3, 1, 2), 2), [plain(peer, (3, 1, 2), 2) for peer in peers]  # to warm up
+    ours(fast, (3, 1, 2), 2)  # to warm up
+    for peer in peers:
+        plain(peer, (3, 1, 2), 2)
     rate = best("ours", ((f"batch {rows}", ours(fast, shape, rows)) for rows in our_batches))
     fed = (shape[0] - shape[1] + shape[2] - 1) / shape[2]  # the rest of the prompt takes products too
     print(

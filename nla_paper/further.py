@@ -106,11 +106,8 @@ def findings(results: dict[str, Any]) -> dict[str, Any]:
         "reason": primary["reason"],
     }
     rungs = experiments.get("probes", {}).get("within", {})
-    parts = experiments | {
-        name: rungs["masked" if name == "readout" else name]
-        for name in ("readout", "entropy", "surprise", "words")
-        if rungs
-    }
+    columns = {"readout": "masked", "entropy": "entropy", "surprise": "surprise", "words": "words"}
+    parts = experiments | {name: rungs[rung] for name, rung in columns.items() if rungs}
     return (
         {"verdict": results["verdict"]}
         | row
@@ -133,7 +130,7 @@ def varied_settings(sweep: pd.DataFrame) -> list[str]:
 # %% ../nbs/53_further.ipynb #820510ae
 def other_runs(sweep: pd.DataFrame, settings: dict[str, Any]) -> pd.DataFrame:
     # One profile throughout only names the tests that the sweep left out.
-    names = [name for name in setting_names(sweep) if name != "profile" or sweep[name].nunique() > 1]
+    names = [name for name in setting_names(sweep) if name != "profile" or name in varied_settings(sweep)]
     return sweep[sweep[names].ne([settings.get(name) for name in names]).any(axis=1)]
 
 # %% ../nbs/53_further.ipynb #b4c7f572
@@ -164,9 +161,11 @@ def what_held(sweep: pd.DataFrame, ours: dict[str, Any]) -> dict[str, str]:
 def near_misses(sweep: pd.DataFrame) -> str:
     runs = sweep.reindex(columns=["verdict", "low", "reason"])
     runs = runs[(runs.low > 0.5) & (runs.verdict != "signal")]
+    if runs.empty:
+        return ""
     reasons = " ".join(runs.reason.dropna().unique())
     count = f"In {len(runs)} of the {len(sweep)} the interval lies above chance, yet gives no verdict of *signal*."
-    return count + (f" The reason given: “{reasons}”" if reasons else "") if len(runs) else ""
+    return f"{count} The reason given: “{reasons}”" if reasons else count
 
 
 def track_record(sweep: pd.DataFrame, results: dict[str, Any]) -> str:

@@ -88,7 +88,8 @@ def test_the_prose_follows_the_verdicts(tmp_path, verdict, others):
             others == "no_signal",
         ], name
     assert (UNDECIDED in text) == (verdict == "inconclusive")
-    assert f"The verdict {verdict.replace('_', ' ')} " in text.partition("is two language models")[0]
+    opening = text[: text.index("try to tell the readouts apart")]
+    assert f"The verdict {verdict.replace('_', ' ')} " in opening
     assert ("seven ways" in text) == (others != "not_run")
     assert not re.search(r'(?:src|<link[^>]*href)="(?:https?:)?//', page)
 
