@@ -157,7 +157,7 @@ def require_gpus(gigabytes: int) -> None:
             file=sys.stderr,
         )
 
-# %% ../nbs/11_checkpoint.ipynb #2b9ce46d
+# %% ../nbs/11_checkpoint.ipynb #4944cd12
 def load_weights(ref: str, dtype: str, kind: Any, unused: tuple[str, ...] = ()) -> Any:
     """Model `ref` as the transformers class `kind`, with any adapter merged in.
 
@@ -171,7 +171,7 @@ def load_weights(ref: str, dtype: str, kind: Any, unused: tuple[str, ...] = ()) 
     model, report = kind.from_pretrained(
         name,
         revision=revision,
-        dtype=dtype_name(dtype),
+        dtype="auto" if dtype == "stored" else dtype_name(dtype),
         device_map="auto" if device_name() == "cuda" else None,
         use_safetensors=True,
         trust_remote_code=False,
@@ -186,9 +186,11 @@ def load_weights(ref: str, dtype: str, kind: Any, unused: tuple[str, ...] = ()) 
         model = PeftModel.from_pretrained(model, ref).merge_and_unload()
     return model.eval().requires_grad_(False)
 
-# %% ../nbs/11_checkpoint.ipynb #bea37742
+# %% ../nbs/11_checkpoint.ipynb #6972605b
 def load_int8(ref: str, kind: Any, unused: tuple[str, ...]) -> Any:
-    use_int8(model := load_weights(ref, "float32", kind, unused))
+    # An adapter is merged in float32. Other weights are rounded as they are stored, which halves the memory.
+    model = load_weights(ref, "float32" if base_model(ref) else "stored", kind, unused)
+    use_int8(model)
     return model
 
 

@@ -6,8 +6,9 @@
 __all__ = ['BLOCK', 'ROTATION', 'STACKED', 'scaled', 'LastResult', 'as_bytes', 'Product', 'Through', 'shared_result',
            'Int8Linear', 'is_worth_it', 'use_int8']
 
-# %% ../nbs/10_int8.ipynb #53d73bd7
+# %% ../nbs/10_int8.ipynb #6c604169
 import threading
+from collections import defaultdict
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
@@ -27,15 +28,18 @@ def scaled(rows: Tensor, limit: int) -> tuple[Tensor, Tensor]:
     scale = rotated.abs().amax(1, keepdim=True).clamp_(min=1e-30).div_(limit)
     return rotated.div_(scale), scale
 
-# %% ../nbs/10_int8.ipynb #1e73431f
+# %% ../nbs/10_int8.ipynb #b5fd3f5f
 class LastResult(threading.local):
-    """Decorates a function, which then repeats its last result if it is given the same tensors."""
+    """Decorates a function whose last argument is a tensor. It repeats its last result while nothing has changed."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        self.cached = lru_cache(maxsize=1)(function)
+        self.function = function
+        self.cached = lru_cache(maxsize=1)(lambda changes, *arguments: function(*arguments))
 
     def __call__(self, *arguments: Any) -> Any:
-        return self.cached(*arguments)
+        if arguments[-1].is_inference():  # its changes are not counted
+            return self.function(*arguments)
+        return self.cached(arguments[-1]._version, *arguments)
 
 # %% ../nbs/10_int8.ipynb #e3b1312c
 @LastResult
@@ -43,12 +47,12 @@ def as_bytes(inputs: Tensor) -> tuple[Tensor, Tensor]:
     rows, scale = scaled(inputs, 127)
     return rows.add_(128.5).to(torch.uint8), scale
 
-# %% ../nbs/10_int8.ipynb #795ce8de
+# %% ../nbs/10_int8.ipynb #e968b427
 class Product:
     """Multiplies by the transpose of a fixed matrix."""
 
     def __init__(self, weight: Tensor) -> None:
-        rows, scale = scaled(weight, 63)
+        rows, scale = scaled(weight.float(), 63)
         self.packed = torch.ops.onednn.qlinear_prepack(rows.round_().to(torch.int8), None)
         self.scale, self.zero = scale[:, 0], torch.zeros(len(weight), dtype=torch.long)
         self.shift = -128 * rows.sum(1) * self.scale  # undoes the 128 that made the inputs unsigned
@@ -106,7 +110,7 @@ class Int8Linear(nn.Module):
             output = shared_result(self.product, inputs)[..., self.columns]
         return output if self.bias is None else output + self.bias
 
-# %% ../nbs/10_int8.ipynb #a9f6dd49
+# %% ../nbs/10_int8.ipynb #afd8b046
 STACKED = {"k_proj": "q_proj", "v_proj": "q_proj", "up_proj": "gate_proj"}
 
 
@@ -120,19 +124,17 @@ def is_worth_it(layer: nn.Module) -> bool:
 
 
 def use_int8(model: nn.Module, gradients: bool = False) -> None:
-    """Swap the wide, frozen linear layers of a float32 model on the CPU, in place."""
-    for parent in list(model.modules()):
-        groups: dict[tuple[str, Any], dict[str, Any]] = {}
+    """Swap the wide, frozen linear layers of a model on the CPU, in place. The rest becomes float32."""
+    for parent in [part for part in model.modules() if any(part.children())]:
+        groups: dict[tuple[str, Any], dict[str, Any]] = defaultdict(dict)
         for name, layer in parent.named_children():
             if is_worth_it(layer):
-                groups.setdefault((name if gradients else STACKED.get(name, name), layer.in_features), {})[
-                    name
-                ] = layer
+                groups[name if gradients else STACKED.get(name, name), layer.in_features][name] = layer
         for layers in groups.values():
-            product, start = Product(torch.cat([layer.weight for layer in layers.values()])), 0
+            product = Product(torch.cat([layer.weight for layer in layers.values()]))
+            start = 0
             for name, layer in layers.items():
-                setattr(
-                    parent,
-                    name,
-                    Int8Linear(layer, product, slice(start, start := start + layer.out_features), gradients),
-                )
+                end = start + layer.out_features
+                setattr(parent, name, Int8Linear(layer, product, slice(start, end), gradients))
+                start = end
+    model.float()

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Half', 'marked_prompt', 'Verbalizer', 'Reconstructor', 'check_width', 'load_pair', 'NLA']
 
-# %% ../nbs/15_nla.ipynb #351ba276
+# %% ../nbs/15_nla.ipynb #64e79722
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
@@ -20,7 +20,7 @@ from .checkpoint import Lazy, Meta, device_name, load_fast, load_tokenizer, mode
 from .errors import InputError
 from .settings import Settings, resolve
 from .states import Target, block_output, finite, in_batches, pad
-from .writers import Writer
+from .writers import Explanation, Writer
 
 # %% ../nbs/15_nla.ipynb #cb557298
 class Half(Lazy):
@@ -55,7 +55,7 @@ def marked_prompt(meta: Meta, tokenizer: Any) -> tuple[list[int], int]:
         )
     return ids, places[0]
 
-# %% ../nbs/15_nla.ipynb #03297bbc
+# %% ../nbs/15_nla.ipynb #19d5dac5
 class Verbalizer(Half, Writer):
     """Turns vectors into text."""
 
@@ -90,13 +90,13 @@ class Verbalizer(Half, Writer):
         embeddings[:, place] = (normalize(vectors) * float(self.meta.injection_scale or 0)).to(embeddings)
         return embeddings
 
-    def texts(self, vectors: Any, temperature: float, seed: int, settings: Settings) -> list[str]:
-        """The text alone of each vector's explanation."""
+    def sample(self, vectors: Any, temperature: float, seed: int, settings: Settings) -> list[Explanation]:
+        """An explanation of each vector, each from a random stream of its own."""
         seeds = [(seed, row) for row in range(len(vectors))]
-        return [
-            row.text
-            for row in self.explain(vectors, seeds, temperature, settings.max_new_tokens, settings.batch_size)
-        ]
+        return self.explain(vectors, seeds, temperature, settings.max_new_tokens, settings.batch_size)
+
+    def texts(self, vectors: Any, temperature: float, seed: int, settings: Settings) -> list[str]:
+        return [row.text for row in self.sample(vectors, temperature, seed, settings)]
 
 # %% ../nbs/15_nla.ipynb #24addc37
 class Reconstructor(Half):

@@ -59,11 +59,11 @@ def own_words(text: str) -> str:
     found = [*QUOTATION.finditer(text), TOPIC_WORDS.search(text), last_words(text)]
     return blanked(text, [match.span() for match in found if match])
 
-# %% ../nbs/30_register.ipynb #78035302
+# %% ../nbs/30_register.ipynb #ba322032
 def half_written(text: str) -> list[tuple[int, int]]:
     if not (line := last_words(text)):
         return []
-    if "mid-" in line["cue"]:
+    if re.search(r"mid-(?:word|number)\b", text[: line.end("cue")]):
         tail = re.compile(r"[\w.,]+\Z")
     elif re.search(r'"\d"\.\Z', text[: line.start()]):
         tail = re.compile(r"[\d.,]*\d\Z")

@@ -77,11 +77,12 @@ class StudySettings(BaseModel):
     own_generation: bool
     larger: str
 
-# %% ../nbs/01_settings.ipynb #3f872735
+# %% ../nbs/01_settings.ipynb #d2f99032
 class Settings(StudySettings):
     """One value for every setting."""
 
     block: NonNegativeInt
+    teacher: str
     train_passages: int = Field(ge=2)
     train_batch: PositiveInt
     lora_rank: PositiveInt
@@ -89,6 +90,7 @@ class Settings(StudySettings):
     start_av: str
     start_ar: str
     av_steps: NonNegativeInt
+    own_steps: NonNegativeInt
     ar_steps: NonNegativeInt
     tune_steps: NonNegativeInt
     rl_rounds: NonNegativeInt

@@ -4,23 +4,27 @@
 
 # %% auto #0
 __all__ = ['CHAT_TEMPLATE', 'PROMPTS', 'states_and_guesses', 'choose_marker', 'write_sidecars', 'add_adapter',
-           'load_for_training', 'save_adapter', 'training_batches', 'save_progress', 'load_progress', 'adam', 'descend',
-           'fit', 'trainable', 'reply_logprobs', 'VerbalizerTrainer', 'ReconstructorTrainer']
+           'load_for_training', 'save_adapter', 'training_batches', 'Descent', 'save_progress', 'load_progress', 'fit',
+           'halves', 'Trainer', 'vectors_of', 'reply_states', 'reply_logprobs', 'VerbalizerTrainer',
+           'ReconstructorTrainer']
 
-# %% ../nbs/18_training.ipynb #1d7b2ea5
+# %% ../nbs/18_training.ipynb #007f3e02
 import json
 import math
 from collections.abc import Callable, Sequence
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 import yaml
 from peft import LoraConfig, PeftModel, get_peft_model
 from safetensors import safe_open
 from safetensors.torch import save_file
 from torch import Tensor
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.functional import cosine_similarity, cross_entropy
 from tqdm import tqdm
 from transformers import AutoModel, AutoModelForCausalLM
@@ -40,26 +44,34 @@ from .errors import InputError
 from .files import atomic
 from .int8 import use_int8
 from .nla import Half, Reconstructor, Verbalizer
-from .states import blocks_of, length_batches, listening, pad
+from .settings import Settings
+from .states import blocks_of, in_batches, listening, pad, side_by_side
+from .writers import Rows, Writer
 
-# %% ../nbs/18_training.ipynb #ba023bfb
-@torch.no_grad()
-def states_and_guesses(
-    model: Any, block: int, rows: Sequence[Sequence[int]], positions: Sequence[Sequence[int]]
-) -> list[np.ndarray]:
-    """The state, the likeliest next token and the next token's entropy at each row's `positions`, flattened in that order."""
-    found: dict[int, tuple[Tensor, ...]] = {}
-    for batch in tqdm(list(length_batches(rows)), "activations", mininterval=5):
-        with listening(model, [block], stop=False) as heard:
-            last = model.get_decoder()(
-                pad([rows[i] for i in batch], model.device), use_cache=False
-            ).last_hidden_state
-        index = tuple(torch.tensor([(slot, at) for slot, i in enumerate(batch) for at in positions[i]]).T)
+# %% ../nbs/18_training.ipynb #37703078
+def states_and_guesses(writer: Writer, prompts: np.ndarray, replies: Rows, moments: Rows) -> pd.DataFrame:
+    """The `vector`, `guess` and `entropy` after each of `moments` tokens of each reply, in that order."""
+    model, first = writer.model, writer.prompt_length(prompts) - 1
+    read = [reply[: max(wanted)] for reply, wanted in zip(replies, moments, strict=True)]
+
+    def listen(batch: list[int]) -> list[list[tuple]]:
+        embeddings = writer.embed(prompts[batch], [read[i] for i in batch])
+        with listening(model, [writer.block], stop=False) as heard:
+            last = model.get_decoder()(inputs_embeds=embeddings, use_cache=False).last_hidden_state
+        index = tuple(
+            torch.tensor([(slot, first + at) for slot, i in enumerate(batch) for at in moments[i]]).T
+        )
         chances = model.get_output_embeddings()(last[index]).float().softmax(-1)
-        parts = heard[0][index].float(), chances.argmax(-1), torch.special.entr(chances).sum(-1)
-        sizes = [len(positions[i]) for i in batch]
-        found.update(zip(batch, zip(*(part.cpu().split(sizes) for part in parts), strict=True), strict=True))
-    return [torch.cat([found[i][part] for i in range(len(rows))]).numpy() for part in range(3)]
+        found = zip(
+            heard[0][index].float().cpu().numpy(),
+            writer.tokenizer.batch_decode(chances.argmax(-1, keepdim=True)),
+            torch.special.entr(chances).sum(-1).tolist(),
+            strict=True,
+        )
+        return [list(islice(found, len(moments[i]))) for i in batch]
+
+    rows = in_batches([[0, *reply] for reply in read], listen)
+    return pd.DataFrame(chain.from_iterable(rows), columns=["vector", "guess", "entropy"])
 
 # %% ../nbs/18_training.ipynb #87c297fb
 CHAT_TEMPLATE = "{{ bos_token or eos_token }}{{ messages[0]['content'] }}"
@@ -111,7 +123,7 @@ def write_sidecars(
         LoraConfig(base_model_name_or_path=name, revision=revision).save_pretrained(str(folder / role))
     (folder / "av" / "chat_template.jinja").write_text(CHAT_TEMPLATE, encoding="utf-8")
 
-# %% ../nbs/18_training.ipynb #6a153621
+# %% ../nbs/18_training.ipynb #72bbc03c
 def add_adapter(half: Half, blocks: torch.nn.Module, target: str, rank: int, seed: int, start: str) -> Any:
     """Give some blocks of a half an adapter, in place: the one in folder `start`, or a fresh one."""
     model = half.model
@@ -119,7 +131,7 @@ def add_adapter(half: Half, blocks: torch.nn.Module, target: str, rank: int, see
         if base_model(start) != target or read_meta(start, half.role).block != half.meta.block:
             raise InputError(f"{start} is not an adapter for block {half.meta.block} of {target}.")
         model_file(start, "adapter_model.safetensors")  # or peft would fall back on a pickle
-        return PeftModel.from_pretrained(model, start, is_trainable=True)
+        return PeftModel.from_pretrained(model, start, is_trainable=True, autocast_adapter_dtype=False)
     torch.manual_seed(seed)
     chosen = set(blocks.modules())
     linear = {
@@ -134,15 +146,15 @@ def add_adapter(half: Half, blocks: torch.nn.Module, target: str, rank: int, see
     config = LoraConfig(
         r=rank, lora_alpha=rank, target_modules=names, fan_in_fan_out=isinstance(linear[names[0]], Conv1D)
     )
-    return get_peft_model(model, config, revision=hub_name(target)[1])
+    return get_peft_model(model, config, revision=hub_name(target)[1], autocast_adapter_dtype=False)
 
-# %% ../nbs/18_training.ipynb #f4c152fc
+# %% ../nbs/18_training.ipynb #6029fc6a
 def load_for_training(half: Half, kind: Any, target: str, rank: int, seed: int, start: str) -> Any:
     """Give `half` a copy of the target with an adapter to train. Returns peft's view of it."""
-    half.model = load_weights(target, "float32" if wants_int8(half.dtype) else half.dtype, kind)
+    half.model = load_weights(target, half.dtype, kind)
     blocks = blocks_of(half.model)[: None if half.role == "av" else half.meta.block + 1]
     adapted = add_adapter(half, blocks, target, rank, seed, start)
-    if wants_int8(half.dtype):
+    if wants_int8(half.dtype) and half.model.dtype == torch.float32:
         use_int8(blocks, gradients=True)
     return adapted
 
@@ -167,47 +179,62 @@ def training_batches(lengths: Sequence[int], size: int, steps: int, seed: int) -
         )
     return batches[:steps]
 
-# %% ../nbs/18_training.ipynb #ea3e7843
-def save_progress(path: Path, optimizers: Sequence[torch.optim.Optimizer], log: list[Any]) -> None:
-    tensors: dict[str, Tensor] = {}
-    for i, (optimizer, weight) in enumerate(
-        (each, weight) for each in optimizers for weight in each.param_groups[0]["params"]
-    ):
-        tensors |= {
-            f"{i}.{name}": value.contiguous()
-            for name, value in {"weight": weight.data, **optimizer.state[weight]}.items()
-        }
+# %% ../nbs/18_training.ipynb #fe54bfe3
+class Descent:
+    """Moves some matrices against the gradient of a loss."""
+
+    def __init__(self, weights: list[Tensor]) -> None:
+        self.weights = weights
+        self.exact = [weight.detach().float().clone() for weight in weights]
+        self.optimizer = torch.optim.Muon(
+            self.exact, weight_decay=0, momentum=0.9, adjust_lr_fn="match_rms_adamw"
+        )
+
+    def step(self, loss: Callable[[Any], Tensor], parts: Sequence[Any], rate: float) -> float:
+        """One update, on the mean of `loss` over `parts`. Returns that mean."""
+
+        @torch.enable_grad()
+        def differentiate(part: Any) -> list[tuple]:
+            value = loss(part)
+            return [(value.item(), *torch.autograd.grad(value, self.weights))]
+
+        with sdpa_kernel(SDPBackend.MATH):  # on texts this short, its gradient is several times faster
+            values, *gradients = zip(*side_by_side(differentiate, parts), strict=True)
+        for exact, found in zip(self.exact, gradients, strict=True):
+            exact.grad = torch.stack(found).float().mean(0)
+        torch.nn.utils.clip_grad_norm_(self.exact, 1.0)
+        self.optimizer.param_groups[0]["lr"] = rate
+        self.optimizer.step()
+        self.apply()
+        return float(np.mean(values))
+
+    def apply(self) -> None:
+        for weight, exact in zip(self.weights, self.exact, strict=True):
+            weight.data.copy_(exact)
+
+# %% ../nbs/18_training.ipynb #1fc3af04
+def save_progress(path: Path, descents: Sequence[Descent], log: list[Any]) -> None:
+    tensors = {}
+    for i, descent in enumerate(descents):
+        for j, exact in enumerate(descent.exact):
+            tensors[f"{i}.{j}"] = torch.stack([exact, descent.optimizer.state[exact]["momentum_buffer"]])
     with atomic(path) as partial:
-        save_file(tensors, partial, metadata={"losses": json.dumps(log)})
+        save_file(tensors, partial, metadata={"log": json.dumps(log)})
 
 
-def load_progress(path: Path, optimizers: Sequence[torch.optim.Optimizer]) -> list[Any]:
+def load_progress(path: Path, descents: Sequence[Descent]) -> list[Any]:
     if not path.exists():
         return []
     with safe_open(path, "pt") as saved:
-        for i, (optimizer, weight) in enumerate(
-            (each, weight) for each in optimizers for weight in each.param_groups[0]["params"]
-        ):
-            weight.data.copy_(saved.get_tensor(f"{i}.weight"))
-            optimizer.state[weight] = {
-                name: saved.get_tensor(f"{i}.{name}").to(weight.device)
-                for name in ("step", "exp_avg", "exp_avg_sq")
-            }
-        return json.loads(saved.metadata()["losses"])
+        for i, descent in enumerate(descents):
+            for j, exact in enumerate(descent.exact):
+                weight, momentum = saved.get_tensor(f"{i}.{j}").to(exact.device)
+                exact.copy_(weight)
+                descent.optimizer.state[exact] = {"momentum_buffer": momentum.clone()}
+            descent.apply()
+        return json.loads(saved.metadata()["log"])
 
-# %% ../nbs/18_training.ipynb #675c180b
-def adam(weights: list[Tensor]) -> torch.optim.Optimizer:
-    return torch.optim.AdamW(weights, betas=(0.9, 0.98), weight_decay=0, fused=True)
-
-
-def descend(optimizer: torch.optim.Optimizer, loss: Tensor, rate: float) -> None:
-    optimizer.param_groups[0]["lr"] = rate
-    loss.backward()
-    torch.nn.utils.clip_grad_norm_(optimizer.param_groups[0]["params"], 1.0)
-    optimizer.step()
-    optimizer.zero_grad()
-
-# %% ../nbs/18_training.ipynb #66f9638d
+# %% ../nbs/18_training.ipynb #ca4ad08a
 def fit(
     weights: list[Tensor],
     loss: Callable[[np.ndarray], Tensor],
@@ -216,125 +243,113 @@ def fit(
     progress: Path,
 ) -> list[float]:
     """Minimise `loss` with a short warm-up and a linear decay. Returns the loss at each step."""
-    optimizer = adam(weights)
-    losses = load_progress(progress, [optimizer])
+    descent = Descent(weights)
+    losses = load_progress(progress, [descent])
     with tqdm(range(len(losses), len(batches)), progress.stem, mininterval=5) as bar:
         for step in bar:
-            value = loss(batches[step])
-            descend(optimizer, value, rate * min((step + 1) / 20, 1 - step / len(batches)))
-            losses.append(value.item())
+            schedule = min((step + 1) / 20, 1 - step / len(batches))
+            losses.append(descent.step(loss, halves(batches[step]), rate * schedule))
             bar.set_postfix(loss=np.mean(losses[-20:]), refresh=False)
             if len(losses) % 50 == 0 or len(losses) == len(batches):
-                save_progress(progress, [optimizer], losses)
+                save_progress(progress, [descent], losses)
     return losses
 
 
-def trainable(model: Any) -> list[Tensor]:
-    return [weight for weight in model.parameters() if weight.requires_grad]
+def halves(batch: np.ndarray) -> list[np.ndarray]:
+    """Two parts that take about equally long."""
+    return [part for part in (batch[::2], batch[1::2]) if len(part)]
 
-# %% ../nbs/18_training.ipynb #fa9d6285
-def reply_logprobs(half: Verbalizer, vectors: np.ndarray, replies: Sequence[Sequence[int]]) -> Tensor:
+# %% ../nbs/18_training.ipynb #5dcea3e9
+class Trainer:
+    """Trains the half whose sidecar is in `folder`, from the adapter in `start` or from nothing."""
+
+    half_type: Any
+    model_type: Any
+
+    def __init__(self, folder: Path, settings: Settings, start: str = "none") -> None:
+        self.folder, self.settings = folder, settings
+        self.half = self.half_type(str(folder), settings.dtype)
+        self.adapted = load_for_training(
+            self.half, self.model_type, settings.target, settings.lora_rank, settings.seed, start
+        )
+        self.weights = [weight for weight in self.half.model.parameters() if weight.requires_grad]
+
+    def encode(self, texts: Sequence[str]) -> list[list[int]]:
+        raise NotImplementedError
+
+    def loss(self, vectors: np.ndarray, rows: Rows) -> Tensor:
+        raise NotImplementedError
+
+    def train(self, examples: pd.DataFrame, steps: int, rate: float, progress: Path) -> list[float]:
+        """Learn from rows of `vector` and `text`, and save. Returns the loss at each step."""
+        vectors, rows = vectors_of(examples), self.encode(list(examples.text))
+        batches = training_batches(list(map(len, rows)), self.settings.train_batch, steps, self.settings.seed)
+        losses = fit(
+            self.weights,
+            lambda batch: self.loss(vectors[batch], [rows[i] for i in batch]),
+            batches,
+            rate,
+            progress,
+        )
+        self.save()
+        return losses
+
+    def save(self) -> None:
+        save_adapter(self.adapted, self.folder)
+
+
+def vectors_of(examples: pd.DataFrame) -> np.ndarray:
+    return np.stack(list(examples.vector))
+
+# %% ../nbs/18_training.ipynb #545aab79
+def reply_states(half: Writer, vectors: np.ndarray, replies: Rows) -> Tensor:
+    """The last layer's state before every token of every reply, flattened."""
+    embeddings = half.embed(vectors, [reply[:-1] for reply in replies])
+    last = half.model.get_decoder()(inputs_embeds=embeddings, use_cache=False).last_hidden_state
+    real = pad(replies, last.device, value=-1) >= 0
+    return last[:, -real.shape[1] :][real]
+
+
+def reply_logprobs(half: Writer, vectors: np.ndarray, replies: Rows) -> Tensor:
     """The log-probability of every token of every reply, flattened."""
-    model = half.model
-    last = model.get_decoder()(
-        inputs_embeds=half.embed(vectors, [reply[:-1] for reply in replies]), use_cache=False
-    ).last_hidden_state
-    wanted = pad(replies, model.device, value=-1)
-    real = wanted >= 0
-    return -cross_entropy(
-        model.get_output_embeddings()(last[:, -wanted.shape[1] :][real]).float(),
-        wanted[real],
-        reduction="none",
-    )
+    states, head = reply_states(half, vectors, replies), half.model.get_output_embeddings()
+    wanted = torch.tensor(list(chain.from_iterable(replies)), device=states.device)
+    # A few rows of logits at a time stay in the cache.
+    pieces = zip(states.split(128), wanted.split(128), strict=True)
+    return -torch.cat(
+        [cross_entropy(head(rows), tokens, reduction="none") for rows, tokens in pieces]
+    ).float()
 
-# %% ../nbs/18_training.ipynb #ed21673c
-class VerbalizerTrainer:
-    """Trains the verbalizer whose sidecar is in `folder`."""
 
-    def __init__(
-        self, folder: Path, target: str, dtype: str, rank: int, seed: int, start: str = "none"
-    ) -> None:
-        self.folder, self.half = folder, Verbalizer(str(folder), dtype)
-        self.adapted = load_for_training(self.half, AutoModelForCausalLM, target, rank, seed, start)
-        self.weights = trainable(self.half.model)
+class VerbalizerTrainer(Trainer):
+    half_type, model_type = Verbalizer, AutoModelForCausalLM
 
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
         """Each text as a reply, with its stop token."""
         rows = self.half.tokenizer(list(texts), add_special_tokens=False, split_special_tokens=True).input_ids
-        return [[*row, self.half.stop_ids[0]] for row in rows]
+        stop = self.half.stop_ids[0]
+        return [[*row, stop] for row in rows]
 
-    def loss(self, vectors: np.ndarray, replies: Sequence[Sequence[int]]) -> Tensor:
-        return -reply_logprobs(self.half, vectors, replies).mean()
+    def loss(self, vectors: np.ndarray, rows: Rows) -> Tensor:
+        return -reply_logprobs(self.half, vectors, rows).mean()
 
-    def train(
-        self,
-        vectors: np.ndarray,
-        texts: Sequence[str],
-        steps: int,
-        size: int,
-        rate: float,
-        seed: int,
-        progress: Path,
-    ) -> list[float]:
-        replies = self.encode(texts)
-        batches = training_batches([len(reply) for reply in replies], size, steps, seed)
-        losses = fit(
-            self.weights,
-            lambda batch: self.loss(vectors[batch], [replies[i] for i in batch]),
-            batches,
-            rate,
-            progress,
-        )
-        self.save()
-        return losses
+# %% ../nbs/18_training.ipynb #05e8c4d7
+class ReconstructorTrainer(Trainer):
+    half_type, model_type = Reconstructor, AutoModel
 
-    def save(self) -> None:
-        save_adapter(self.adapted, self.folder)
+    def __init__(self, folder: Path, settings: Settings, start: str = "none") -> None:
+        super().__init__(folder, settings, start)
+        identity = torch.eye(self.half.meta.d_model, device=device_name())
+        self.half.head = (identity if start == "none" else Reconstructor(start).head).requires_grad_()
+        self.weights.append(self.half.head)
 
-# %% ../nbs/18_training.ipynb #ff39abe5
-class ReconstructorTrainer:
-    """Trains the reconstructor whose sidecar is in `folder`."""
+    def encode(self, texts: Sequence[str]) -> list[list[int]]:
+        return self.half.encode(texts)
 
-    def __init__(
-        self, folder: Path, target: str, dtype: str, rank: int, seed: int, start: str = "none"
-    ) -> None:
-        self.folder, self.half = folder, Reconstructor(str(folder), dtype)
-        self.adapted = load_for_training(self.half, AutoModel, target, rank, seed, start)
-        head = (
-            torch.eye(self.half.meta.d_model, device=device_name())
-            if start == "none"
-            else Reconstructor(start).head
-        )
-        self.half.head = head.requires_grad_()
-        self.weights = [*trainable(self.half.model), self.half.head]
-
-    def errors(self, vectors: np.ndarray, rows: Sequence[Sequence[int]]) -> Tensor:
-        """Each encoded prompt's squared error."""
+    def loss(self, vectors: np.ndarray, rows: Rows) -> Tensor:
         guess = self.half.predict(rows)
-        return 2 * (1 - cosine_similarity(guess, guess.new_tensor(vectors)))
-
-    def train(
-        self,
-        vectors: np.ndarray,
-        texts: Sequence[str],
-        steps: int,
-        size: int,
-        rate: float,
-        seed: int,
-        progress: Path,
-    ) -> list[float]:
-        rows = self.half.encode(texts)
-        batches = training_batches([len(row) for row in rows], size, steps, seed)
-        losses = fit(
-            self.weights,
-            lambda batch: self.errors(vectors[batch], [rows[i] for i in batch]).mean(),
-            batches,
-            rate,
-            progress,
-        )
-        self.save()
-        return losses
+        return 2 * (1 - cosine_similarity(guess, guess.new_tensor(vectors))).mean()
 
     def save(self) -> None:
-        save_adapter(self.adapted, self.folder)
+        super().save()
         save_file({"weight": self.half.head.detach().half()}, self.folder / "value_head.safetensors")
