@@ -1,8 +1,8 @@
-# Every target does its own set-up, into .venv and .tools.
+# Every target does its own set-up, into .venv and .tools. This file needs only GNU make 3.81, which macOS ships.
 PYTHON ?= python3
 BIN := .venv/bin
 QUARTO_VERSION := 1.9.38
-CONDA := $(firstword $(foreach client,micromamba mamba conda,$(shell command -v $(client))))
+CONDA := $(firstword $(foreach client,micromamba mamba conda,$(shell command -v $(client) 2>/dev/null)))
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
 .PHONY: paper site lab test test-study test-rest stress bench bench-gpu lint export setup
@@ -19,7 +19,7 @@ lab: .venv/installed
 
 # Two lanes of one thread each, since most of the work is single-threaded anyway.
 test: setup
-	OMP_NUM_THREADS=1 $(MAKE) --no-print-directory -j2 --output-sync test-study test-rest
+	OMP_NUM_THREADS=1 $(MAKE) --no-print-directory -j2 test-study test-rest
 
 test-study:
 	$(BIN)/pytest -m 'study and not slow'
@@ -57,8 +57,10 @@ export: .venv/installed
 setup: .venv/installed $(BIN)/quarto
 
 .venv/installed: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(None if (3, 11) <= sys.version_info[:2] <= (3, 13) else "nla_paper needs Python 3.11, 3.12 or 3.13, and $(PYTHON) is %d.%d. Name another, as in: make PYTHON=python3.12" % sys.version_info[:2])'
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet -c constraints.txt -e '.[dev]'
+	@echo "Installing the Python packages. With torch's CUDA build, that is about 3 GB to download."
+	$(BIN)/pip install -c constraints.txt -e '.[dev]'
 	touch $@
 
 # Quarto at the pinned version: from the PATH, else from conda-forge, else from its PyPI installer.
@@ -66,8 +68,8 @@ $(BIN)/quarto: | .venv/installed
 	@if [ "$$(quarto --version 2>/dev/null)" = $(QUARTO_VERSION) ]; then \
 		ln -s "$$(command -v quarto)" $@; \
 	elif [ -n "$(CONDA)" ]; then \
-		"$(CONDA)" create --quiet --yes --prefix "$(CURDIR)/.tools/quarto" --override-channels -c conda-forge quarto=$(QUARTO_VERSION) && \
+		"$(CONDA)" create --yes --prefix "$(CURDIR)/.tools/quarto" --override-channels -c conda-forge quarto=$(QUARTO_VERSION) && \
 		printf '#!/bin/sh\nexec "%s" run --prefix "%s" quarto "$$@"\n' "$(CONDA)" "$(CURDIR)/.tools/quarto" > $@ && chmod +x $@; \
 	else \
-		$(BIN)/pip install --quiet quarto-cli==$(QUARTO_VERSION) || { command -v quarto && ln -s "$$(command -v quarto)" $@; }; \
+		$(BIN)/pip install quarto-cli==$(QUARTO_VERSION) || { command -v quarto && ln -s "$$(command -v quarto)" $@; }; \
 	fi

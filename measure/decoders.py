@@ -15,9 +15,11 @@ import torch
 from timing import peak_gigabytes, products_only, seconds
 from transformers import AutoModel
 
-from nla_paper.checkpoint import load_weights, precision
+from nla_paper.checkpoint import load_weights
 from nla_paper.decoding import generate
+from nla_paper.hardware import precision
 from nla_paper.nla import NLA
+from nla_paper.settings import AUTO
 from nla_paper.states import pad
 
 # Prompt tokens, how many of them every row shares, and new tokens.
@@ -101,7 +103,7 @@ def compare_passes(nla: NLA) -> None:
     rng, target = np.random.default_rng(0), nla.target
     articles = [rng.integers(1000, 9000, 320).tolist() for _ in range(8)]
     texts = nla.verbalize(target.states(articles[:1])[0][-128:])
-    usual = load_weights(nla.settings.ar, "auto", AutoModel)
+    usual = load_weights(nla.settings.ar, AUTO, AutoModel)
     del usual.layers[target.block + 1 :]
     nla.reconstruct(texts[:2])
     work: dict[str, tuple[Any, Any, list[list[int]], int]] = {
@@ -124,9 +126,9 @@ def main() -> None:
     nla = NLA.load("laptop")
     fast = nla.verbalizer.model
     # What is fastest for us need not be fastest for `generate`.
-    dtypes = dict.fromkeys([precision("auto").split()[0], "float32"])
+    dtypes = dict.fromkeys([precision(AUTO).split()[0], "float32"])
     peers = [NLA.load("laptop", dtype=dtype).verbalizer.model for dtype in dtypes]
-    print(f"{nla.settings.target.partition('@')[0]}; {precision('auto')}; {torch.get_num_threads()} threads")
+    print(f"{nla.settings.target.partition('@')[0]}; {precision(AUTO)}; {torch.get_num_threads()} threads")
     rate = compare(fast, peers, RELEASED, [500], [16, 48])
     best("ours without int8", iter([("batch 128", ours(peers[0], RELEASED, 128))]))
     if find_spec("llama_cpp"):

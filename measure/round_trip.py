@@ -8,7 +8,7 @@ import sys
 from nla_paper import activations, articles, explanations, labels, rule
 from nla_paper.fidelity import fidelity
 from nla_paper.judge import load_judge
-from nla_paper.settings import resolve
+from nla_paper.settings import Hardware, resolve
 
 if __name__ == "__main__":
     size = {"corpus": sys.argv[1], "max_explanations": sys.argv[2]}
@@ -27,7 +27,11 @@ if __name__ == "__main__":
         )
     fast, exact = (
         labels.apply_judge(
-            ruled, sources, load_judge(settings.judge, dtype), settings.judge_reads, settings.judge_window
+            ruled,
+            sources,
+            load_judge(settings.judge, Hardware(dtype)),
+            settings.judge_reads,
+            settings.judge_window,
         ).label
         for dtype in ("auto", "float32")
     )

@@ -5,14 +5,15 @@
 # %% auto #0
 __all__ = ['STAGE', 'draw_positions', 'capture']
 
-# %% ../nbs/24_activations.ipynb #5560403f
+# %% ../nbs/24_activations.ipynb #2d7de5b0
 import sys
 from collections.abc import Collection, Sequence
 
 import numpy as np
 import pandas as pd
 
-from .checkpoint import Dtype, ModelRef, read_meta
+from .hardware import HardwareRef
+from .checkpoint import ModelRef, read_meta
 from .errors import InputError
 from .files import digest
 from .nla import check_width
@@ -27,13 +28,13 @@ def draw_positions(
     usable = [at for at in range(first, len(ids)) if ids[at] not in special]
     return np.random.default_rng([seed, int(digest(title), 16)]).permutation(np.array(usable, int))
 
-# %% ../nbs/24_activations.ipynb #baf2d0b3
+# %% ../nbs/24_activations.ipynb #6575c460
 def capture(
     articles: pd.DataFrame,
     *,
     target: ModelRef,
     av: ModelRef,
-    dtype: Dtype,
+    hardware: HardwareRef,
     first_position: int,
     max_position: int,
     max_explanations: int,
@@ -42,7 +43,7 @@ def capture(
 ) -> pd.DataFrame:
     """Up to `max_explanations` vectors, from the block that the verbalizer was trained on."""
     meta = read_meta(av, "av")
-    model = Target(target, meta.block, dtype)
+    model = Target(target, meta.block, hardware)
     special, plans = set(model.tokenizer.all_special_ids), []
     for title, text in zip(articles.title, articles.text, strict=True):
         tokens = model.encode(text, max_position)
@@ -81,4 +82,4 @@ def capture(
     return table.reset_index(names="explanation_id")
 
 
-STAGE = Stage("activations", capture, counts=("max_explanations",))
+STAGE = Stage("activations", capture)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['write_sample', 'read_gold', 'score_run', 'shown_share']
 
-# %% ../nbs/95_adjudicate.ipynb #42a9e53d
+# %% ../nbs/95_adjudicate.ipynb #e167e84e
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,7 @@ from .errors import InputError
 from .files import write_text
 from .gold import gold_sample, gold_scores, with_gold
 from .leaks import ablation
-from .store import read_table
+from .runs import read_table
 from .tables import cell_text, identifier, read_rows, write_csv
 
 # %% ../nbs/95_adjudicate.ipynb #c753c6cb

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['first_logits', 'LocalModel']
 
-# %% ../nbs/16_chat.ipynb #66363dbf
+# %% ../nbs/16_chat.ipynb #ac8985c8
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
@@ -14,7 +14,8 @@ import numpy as np
 import torch
 from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM
 
-from .checkpoint import load_fast, load_tokenizer, model_file
+from .settings import Hardware
+from .checkpoint import Lazy, load_fast, load_tokenizer, model_file
 from .errors import InputError
 from .files import read_json
 from .states import finite, in_batches
@@ -33,19 +34,19 @@ def first_logits(model: Any, rows: list[list[int]]) -> torch.Tensor:
         extra = {"position_ids": (mask.cumsum(1) - 1).clamp(min=0), "logits_to_keep": 1}
     return model(input_ids=ids, attention_mask=mask, use_cache=False, **extra).logits[:, -1]
 
-# %% ../nbs/16_chat.ipynb #2c3923b5
-class LocalModel:
+# %% ../nbs/16_chat.ipynb #ebd58398
+class LocalModel(Lazy):
     """A transformers model, loaded when first asked."""
 
-    def __init__(self, ref: str, dtype: str) -> None:
-        self.ref, self.dtype = ref, dtype
+    def __init__(self, ref: str, hardware: Hardware) -> None:
+        self.ref, self.hardware = ref, hardware
         self.has_encoder = read_json(model_file(ref, "config.json")).get("is_encoder_decoder", False)
         self.tokenizer = load_tokenizer(ref)
 
     @cached_property
     def model(self) -> Any:
         return load_fast(
-            self.ref, self.dtype, AutoModelForSeq2SeqLM if self.has_encoder else AutoModelForCausalLM
+            self.ref, self.hardware, AutoModelForSeq2SeqLM if self.has_encoder else AutoModelForCausalLM
         )
 
     def encode(self, question: str) -> list[int]:
@@ -88,4 +89,4 @@ class LocalModel:
                 torch.stack([logits[:, tokens].logsumexp(1) for tokens in spellings], 1).softmax(1).tolist()
             )
 
-        return np.array(in_batches(rows, read))
+        return np.array(in_batches(rows, read, model.device))

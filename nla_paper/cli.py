@@ -125,15 +125,15 @@ def sweep(
     if failed := (table.verdict == "failed").sum():
         raise InputError(f"{failed} of {len(table)} points failed.")
 
-# %% ../nbs/99_cli.ipynb #98f77185
+# %% ../nbs/99_cli.ipynb #1865001f
 @app.command()
 def check(
     profile: Profile = "laptop",
     overrides: Overrides = None,
     out: Annotated[Path | None, typer.Option(show_default="runs/check-PROFILE")] = None,
 ) -> None:
-    """Try a profile's NLA on 50 vectors."""
-    from nla_paper.explain import check_profile
+    """Try a profile's NLA and judge on 50 vectors, and project the study's cost."""
+    from nla_paper.check import check_profile
 
     print(check_profile(out or Path("runs") / f"check-{profile}", profile, parse(overrides)))
 
@@ -150,7 +150,7 @@ def explain(
 
     print(explain_token(text, token, settings_of(profile, overrides)))
 
-# %% ../nbs/99_cli.ipynb #8a3e28db
+# %% ../nbs/99_cli.ipynb #a9f51f7c
 @app.command()
 def publish(
     folder: Path,
@@ -162,7 +162,7 @@ def publish(
     from nla_paper.publish import publish, publish_examples
     from nla_paper.settings import HOME
 
-    publish(folder, HOME)
+    print(*publish(folder, HOME), sep="\n")
     if examples:
         publish_examples(HOME)
     print(f"Published to {HOME / 'data'} and {HOME / 'figures'}.")
@@ -176,7 +176,7 @@ def site() -> None:
 
     print(f"Site: {render_site(HOME / 'data', HOME / 'figures', HOME / '_site')}")
 
-# %% ../nbs/99_cli.ipynb #36d73e71
+# %% ../nbs/99_cli.ipynb #1f66f8f7
 @app.command()
 def train(
     out: Annotated[Path, typer.Option(help="The folder for the new NLA.")],
@@ -186,15 +186,15 @@ def train(
 ) -> None:
     """Train a small NLA, or resume doing so."""
     from nla_paper.execution import Kernel
-    from nla_paper.store import claim_folder, locked
+    from nla_paper.runs import claim_folder, locked, notebooks_of
 
     settings = settings_of(profile, overrides)
     claim_folder(out, "train")
     with locked(out), Kernel() as kernel:
         given = {name: getattr(settings, name) for name in parse(overrides)}
-        kernel.execute(
-            "teach_doubt" if doubt else "train", out, {"profile": profile, "run_dir": str(out)} | given
-        )
+        name = "teach_doubt" if doubt else "train"
+        kept = out / "notebooks" / notebooks_of(name)[0].name
+        kernel.execute(name, out, {"profile": profile, "run_dir": str(out)} | given, kept)
     use = (
         f"-p doubt={out / 'av'}"
         if doubt

@@ -45,7 +45,7 @@ class Memory:
         for held in self.own.values():
             held[:, slots, :, : self.length] = held[:, sources, :, : self.length]
 
-# %% ../nbs/13_decoding.ipynb #1e7bdc5d
+# %% ../nbs/13_decoding.ipynb #856764d0
 def attend(
     module: Any,
     query: Tensor,
@@ -60,11 +60,12 @@ def attend(
     """Causal attention over `memory`, in the form that transformers calls."""
     rows, heads, new, size = query.shape
     keys, values = memory.extend(module.layer_idx, key, value)
-    query = query.reshape(rows, key.shape[1], -1, size) * scaling
-    scores = query @ keys.mT
+    # Qwen's query and key biases give scores in the thousands, which bfloat16 rounds to the nearest 16.
+    query = query.reshape(rows, key.shape[1], -1, size).float() * scaling
+    scores = query @ keys.float().mT
     if memory.start:
         shared_keys, shared_values = memory.shared[module.layer_idx][:, 0]
-        scores = torch.cat([torch.einsum("rhqd,hkd->rhqk", query, shared_keys), scores], -1)
+        scores = torch.cat([torch.einsum("rhqd,hkd->rhqk", query, shared_keys.float()), scores], -1)
     if cap := options.get("softcap"):
         scores = torch.tanh(scores / cap) * cap
     total = scores.shape[-1]
@@ -73,18 +74,16 @@ def attend(
         places = torch.arange(total, device=scores.device)
         distance = places[-new:].repeat(heads // key.shape[1])[:, None] - places
         scores = scores.masked_fill((distance < 0) | (distance >= window), -torch.inf)
-    weights = scores.softmax(-1, dtype=torch.float32).to(query.dtype)
+    weights = scores.softmax(-1).to(values.dtype)
     mixed = weights[..., memory.start :] @ values
     if memory.start:
         mixed += torch.einsum("rhqk,hkd->rhqd", weights[..., : memory.start], shared_values)
     return mixed.reshape(rows, heads, new, size).transpose(1, 2), None
 
-
-AttentionInterface.register("shared_prefix", attend)
-
-# %% ../nbs/13_decoding.ipynb #763c5980
+# %% ../nbs/13_decoding.ipynb #bcc16926
 @contextmanager
 def shared_prefix_attention(model: Any) -> Iterator[None]:
+    AttentionInterface.register("shared_prefix", attend)
     config = model.get_decoder().config
     usual, config._attn_implementation = config._attn_implementation, "shared_prefix"
     try:
@@ -217,7 +216,7 @@ def write_on(
         rest = model.get_input_embeddings()(tokens[kept, None].to(model.device))
     return results
 
-# %% ../nbs/13_decoding.ipynb #e3e4a958
+# %% ../nbs/13_decoding.ipynb #cc58650b
 PART_ROWS = 256  # each step has a fixed cost, worth about 25 rows
 
 
@@ -241,5 +240,5 @@ def generate(
         if len(prefix):
             advance(model, prefix[None], opening)
         return side_by_side(
-            lambda part: write_on(model, opening, part[0], part[1], stop_ids, temperature), parts
+            lambda part: write_on(model, opening, part[0], part[1], stop_ids, temperature), parts, rest.device
         )

@@ -32,11 +32,13 @@ def doubt_in(text: str) -> int:
     own = own_words(text)
     return len(UNSURE.findall(own)) - len(SURE.findall(own))
 
-# %% ../nbs/63_doubt.ipynb #d4c44814
+# %% ../nbs/63_doubt.ipynb #e3d6c9d5
 def tracks_entropy(rows: pd.DataFrame, rules: Rules) -> Result:
-    """How often the member of a pair with the higher `entropy` has the higher `doubt`."""
-    higher = rows.groupby("pair_id").entropy.rank(method="first") == 2
-    return ranked(rows.assign(label=np.where(higher, *ARMS)), "doubt", rules)
+    """How often the less certain of two states has the higher `doubt`. The two share their `article` and `token`."""
+    alike = rows.groupby(["article", "token"], sort=False)
+    pair = alike.ngroup().astype(str) + "/" + (alike.cumcount() // 2).astype(str)
+    higher = rows.entropy.groupby(pair).rank(method="first") == 2
+    return ranked(rows.assign(pair_id=pair, label=np.where(higher, *ARMS)), "doubt", rules)
 
 
 def ranked(rows: pd.DataFrame, column: str, rules: Rules, **vetoes: str) -> Result:
@@ -46,17 +48,13 @@ def ranked(rows: pd.DataFrame, column: str, rules: Rules, **vetoes: str) -> Resu
 
 
 def calibration(folder: str, rules: Rules) -> Result:
-    """The same on the adapter's held-out rows, paired in turn within each article."""
+    """The same on the adapter's held-out rows. Those of 0.4.0 record no token."""
     if not (path := Path(folder) / "doubt.json").exists():
         return no_result("not_run", "The adapter has no doubt.json.")
-    rows = pd.DataFrame(read_json(path))
-    rows = rows.assign(
-        doubt=rows.text.map(doubt_in),
-        pair_id=rows.article + "/" + (rows.groupby("article").cumcount() // 2).astype(str),
-    )
-    return tracks_entropy(rows, rules)
+    rows = pd.DataFrame({"token": ""} | read_json(path))
+    return tracks_entropy(rows.assign(doubt=rows.text.map(doubt_in)), rules)
 
-# %% ../nbs/63_doubt.ipynb #69a2d66e
+# %% ../nbs/63_doubt.ipynb #3221e491
 def compare_doubt(
     explanations: pd.DataFrame,
     results: pd.DataFrame,
@@ -68,11 +66,12 @@ def compare_doubt(
     """The experiment's entry in `results.json`."""
     rules, rows = (
         rules_of(results),
-        design(doubt_readouts, "within").merge(explanations[["explanation_id", "entropies"]]),
+        design(doubt_readouts, "within").merge(explanations[["explanation_id", "token_ids", "entropies"]]),
     )
     rows = rows.assign(
         doubt=[doubt_in(text) for text in rows.readout],
         entropy=[row.entropies[row.moment] for row in rows.itertuples()],
+        token=[[-1, *row.token_ids][row.moment] for row in rows.itertuples()],
     )
     found = {
         "on_target": calibration(doubt, rules),
@@ -81,9 +80,9 @@ def compare_doubt(
     }
     vetoes = {}
     if found["on_target"]["verdict"] != "signal":
-        vetoes["fault"] = "The doubt words were not shown to track the target's uncertainty."
+        vetoes["fault"] = "The doubt words were not shown to track uncertainty on held-out articles."
     if found["on_writer"]["verdict"] != "signal":
-        vetoes["blind"] = "The doubt words do not track the verbalizer's own uncertainty."
+        vetoes["blind"] = "The doubt words were not shown to track the verbalizer's uncertainty in this run."
     return as_table(
         ranked(rows, "doubt", rules, **vetoes)
         | found
@@ -93,12 +92,12 @@ def compare_doubt(
 
 STAGE = Stage("doubt", compare_doubt)
 
-# %% ../nbs/63_doubt.ipynb #8a86682c
+# %% ../nbs/63_doubt.ipynb #59ae606e
 def figure(result: dict[str, Any]) -> Figure:
     return interval_figure(
         {
-            "Control: doubt words rank the target's entropy": result["on_target"],
-            "Control: they rank the verbalizer's entropy": result["on_writer"],
+            "Control: doubt words rank entropy, held out": result["on_target"],
+            "Control: the same, on this run's states": result["on_writer"],
             "Doubt words rank the arms": result,
             "Entropy itself ranks the arms": result["entropy"],
             "A classifier on the whole readout": result["classifier"],

@@ -5,16 +5,17 @@
 # %% auto #0
 __all__ = ['STAGE', 'extreme_moments', 'read_extremes']
 
-# %% ../nbs/41_entropy.ipynb #d2eaa59b
+# %% ../nbs/41_entropy.ipynb #7d83b8a3
 import numpy as np
 import pandas as pd
 
-from .checkpoint import Dtype, ModelRef
+from .hardware import HardwareRef
+from .checkpoint import ModelRef
 from .explanations import Sampling
 from .readouts import Loop, ReaderRef, prompted, read_out
 from .stages import Chunks, Stage, in_chunks
 
-# %% ../nbs/41_entropy.ipynb #48827e4a
+# %% ../nbs/41_entropy.ipynb #72830aa9
 def extreme_moments(pairs: pd.DataFrame, explanations: pd.DataFrame) -> pd.DataFrame:
     """The moments of highest and lowest entropy in one member of each pair."""
     groups = pairs[pairs.design == "within"].groupby("pair_id")
@@ -38,7 +39,7 @@ def read_extremes(
     target: ModelRef,
     av: ModelRef,
     ar: ModelRef,
-    dtype: Dtype,
+    hardware: HardwareRef,
     temperature: float,
     max_new_tokens: int,
     batch_size: int,
@@ -47,7 +48,7 @@ def read_extremes(
 ) -> pd.DataFrame:
     """Readouts of the verbalizer's least and most certain moments."""
     loop = Loop(
-        writer, reader, target, av, ar, dtype, Sampling(temperature, max_new_tokens, batch_size, seed)
+        writer, reader, target, av, ar, hardware, Sampling(temperature, max_new_tokens, batch_size, seed)
     )
     return read_out(
         extreme_moments(pairs, explanations), prompted(explanations, activations), loop, chunks

@@ -22,12 +22,12 @@ from .teacher import teach
 from .training import states_and_guesses, vectors_of
 from .writers import Continuer, Explanation, read_generation
 
-# %% ../nbs/82_examples.ipynb #cc389c7d
+# %% ../nbs/82_examples.ipynb #56fc89e0
 def target_examples(articles: pd.DataFrame, settings: Settings) -> pd.DataFrame:
     """Rows of `title`, `sentence`, `text` and `vector`, with a `held_out` flag."""
-    target = Continuer(settings.target, settings.block, settings.dtype)
+    target = Continuer(settings.target, settings.block, settings.hardware)
     chosen = passages(articles, settings.train_passages, target.tokenizer, settings.seed)
-    sentences = teach(settings.teacher, list(chosen.text), settings.dtype)
+    sentences = teach(list(chosen.text), settings)
     chosen = with_positions(chosen.assign(sentence=sentences), settings.seed)
     if chosen.title.nunique() < 2:
         raise InputError(f"Training needs at least two articles of {PASSAGE_TOKENS} tokens or more.")
@@ -35,8 +35,9 @@ def target_examples(articles: pd.DataFrame, settings: Settings) -> pd.DataFrame:
     with target:
         states = states_and_guesses(target, ids[:, :1], ids[:, 1:].tolist(), list(chosen.positions))
     rows = chosen.explode("positions", ignore_index=True).join(states)
+    rows[["start", "end"]] = [row.offsets[row.positions] for row in rows.itertuples()]
     rows["text"] = [
-        describe(row.sentence, row.text, *row.offsets[row.positions], row.guess) for row in rows.itertuples()
+        describe(row.sentence, row.text, row.start, row.end, row.guess) for row in rows.itertuples()
     ]
     rows["held_out"] = rows.title.isin(
         np.random.default_rng(settings.seed).permutation(rows.title.unique())[::20]

@@ -5,9 +5,10 @@
 # %% auto #0
 __all__ = ['ENVIRONMENT', 'FORGET', 'statements', 'stale_exports', 'check_exports', 'start_kernel', 'forget', 'Kernel']
 
-# %% ../nbs/89_execution.ipynb #e7b254d5
+# %% ../nbs/89_execution.ipynb #1fb37f7d
 import ast
 import os
+import shutil
 import sys
 from contextlib import ExitStack
 from functools import cached_property
@@ -17,9 +18,9 @@ from typing import Any
 
 import nla_paper
 from .errors import InputError
-from .files import read_json
+from .files import atomic, read_json
 from .settings import HOME
-from .store import notebook_of
+from .runs import notebooks_of
 
 # %% ../nbs/89_execution.ipynb #39e6954d
 def statements(code: str) -> list[str]:
@@ -91,7 +92,7 @@ def forget(manager: Any) -> None:
     client.execute(FORGET, silent=True, reply=True)
     client.stop_channels()
 
-# %% ../nbs/89_execution.ipynb #8bd2866a
+# %% ../nbs/89_execution.ipynb #919ae410
 class Kernel(ExitStack):
     """Runs notebooks, inside a `with` block. It starts when it is first needed."""
 
@@ -99,33 +100,31 @@ class Kernel(ExitStack):
     def manager(self) -> Any:
         return start_kernel(self)
 
-    def execute(self, name: str, folder: Path, parameters: dict[str, Any]) -> None:
-        """Run a notebook with papermill, and keep it in `folder/notebooks`."""
+    def execute(self, name: str, folder: Path, parameters: dict[str, Any], out: Path) -> None:
+        """Run a notebook with papermill for the run in `folder`, and keep it as `out`."""
         import papermill
         from nbclient.exceptions import DeadKernelError
 
-        source = notebook_of(name)
-        (folder / "notebooks").mkdir(exist_ok=True)
-        # papermill takes braces in a path for placeholders.
-        paths = [
-            str(path).replace("{", "{{").replace("}", "}}")
-            for path in (source, folder / "notebooks" / source.name)
-        ]
-        try:
-            forget(self.manager)
-            papermill.execute_notebook(
-                *paths,
-                parameters,
-                progress_bar=False,
-                request_save_on_cell_execute=False,
-                stderr_file=sys.stderr,
-                km=self.manager,
-            )
-        except DeadKernelError as error:
-            raise InputError(
-                f"The kernel died in {source.name}, most likely for want of memory. Try a smaller batch_size."
-            ) from error
-        except papermill.PapermillExecutionError as error:
-            if error.ename in ("InputError", "OSError", "PermissionError"):
-                raise InputError(error.evalue) from error
-            raise
+        [source] = notebooks_of(name)
+        forget(self.manager)
+        with atomic(out) as partial:
+            # papermill takes braces in a path for placeholders.
+            paths = [str(path).replace("{", "{{").replace("}", "}}") for path in (source, partial)]
+            try:
+                papermill.execute_notebook(
+                    *paths,
+                    parameters,
+                    progress_bar=False,
+                    request_save_on_cell_execute=False,
+                    stderr_file=sys.stderr,
+                    km=self.manager,
+                )
+            except DeadKernelError as error:
+                raise InputError(
+                    f"The kernel died in {source.name}, most likely for want of memory. Try a smaller batch_size."
+                ) from error
+            except papermill.PapermillExecutionError as error:
+                shutil.move(partial, folder / "failed.ipynb")
+                if error.ename in ("InputError", "OSError", "PermissionError"):
+                    raise InputError(error.evalue) from error
+                raise

@@ -5,14 +5,15 @@
 # %% auto #0
 __all__ = ['CHUNK', 'STAGE', 'Sampling', 'reconstructions', 'choose_writer', 'with_openings', 'explain']
 
-# %% ../nbs/25_explanations.ipynb #a0c5a014
+# %% ../nbs/25_explanations.ipynb #718fa27e
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 
 import numpy as np
 import pandas as pd
 
-from .checkpoint import Dtype, ModelRef
+from .hardware import HardwareRef
+from .checkpoint import ModelRef
 from .fidelity import match_scores
 from .nla import Reconstructor, Verbalizer, load_pair
 from .stages import Chunks, Stage, in_chunks
@@ -47,9 +48,9 @@ def reconstructions(texts: pd.Series, reconstructor: Reconstructor, chunks: Chun
     with reconstructor:
         return chunks(texts.to_frame("text"), CHUNK, reconstruct_texts).reconstruction
 
-# %% ../nbs/25_explanations.ipynb #ad112e2f
+# %% ../nbs/25_explanations.ipynb #6cf3208a
 def choose_writer(writer: str, target: str, verbalizer: Verbalizer) -> Writer:
-    return Author(target, verbalizer.block, verbalizer.dtype) if writer == "target" else verbalizer
+    return Author(target, verbalizer.block, verbalizer.hardware) if writer == "target" else verbalizer
 
 
 def with_openings(rows: pd.DataFrame, articles: pd.DataFrame, target: Target, tokens: int) -> pd.DataFrame:
@@ -64,7 +65,7 @@ def with_openings(rows: pd.DataFrame, articles: pd.DataFrame, target: Target, to
         opening=[opening.input_ids for opening in openings],
     )
 
-# %% ../nbs/25_explanations.ipynb #1b8c10e0
+# %% ../nbs/25_explanations.ipynb #858e33e4
 def explain(
     articles: pd.DataFrame,
     activations: pd.DataFrame,
@@ -73,7 +74,7 @@ def explain(
     target: ModelRef,
     av: ModelRef,
     ar: ModelRef,
-    dtype: Dtype,
+    hardware: HardwareRef,
     first_position: int,
     n_explanations: int,
     temperature: float,
@@ -83,7 +84,7 @@ def explain(
     chunks: Chunks = in_chunks,
 ) -> pd.DataFrame:
     """An explanation of each of the first `n_explanations` vectors."""
-    (verbalizer, reconstructor), rows = load_pair(av, ar, dtype), activations.head(n_explanations)
+    (verbalizer, reconstructor), rows = load_pair(av, ar, hardware), activations.head(n_explanations)
     own, sampling = writer == "target", Sampling(temperature, max_new_tokens, batch_size, seed)
     model = choose_writer(writer, target, verbalizer)
     rows = with_openings(rows, articles, Target(target, model.block), first_position) if own else rows
@@ -101,4 +102,4 @@ def explain(
     return table.join(match_scores(rows.vector, reconstructions(table.text, reconstructor, chunks)))
 
 
-STAGE = Stage("explanations", explain, counts=("n_explanations",))
+STAGE = Stage("explanations", explain)

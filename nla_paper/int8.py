@@ -28,17 +28,17 @@ def scaled(rows: Tensor, limit: int) -> tuple[Tensor, Tensor]:
     scale = rotated.abs().amax(1, keepdim=True).clamp_(min=1e-30).div_(limit)
     return rotated.div_(scale), scale
 
-# %% ../nbs/10_int8.ipynb #b5fd3f5f
+# %% ../nbs/10_int8.ipynb #1b16c2c5
 class LastResult(threading.local):
     """Decorates a function whose last argument is a tensor. It repeats its last result while nothing has changed."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        self.function = function
+        self.__wrapped__ = function
         self.cached = lru_cache(maxsize=1)(lambda changes, *arguments: function(*arguments))
 
     def __call__(self, *arguments: Any) -> Any:
         if arguments[-1].is_inference():  # its changes are not counted
-            return self.function(*arguments)
+            return self.__wrapped__(*arguments)
         return self.cached(arguments[-1]._version, *arguments)
 
 # %% ../nbs/10_int8.ipynb #e3b1312c

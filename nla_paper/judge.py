@@ -6,7 +6,7 @@
 __all__ = ['Texts', 'WHOLE', 'ONE_CLAIM', 'RUBRICS', 'PICK', 'LOW_END', 'JudgeRef', 'Judge', 'PromptedJudge', 'EntailmentJudge',
            'load_judge']
 
-# %% ../nbs/17_judge.ipynb #32ac7b20
+# %% ../nbs/17_judge.ipynb #bb16279f
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Annotated, Any, Protocol
@@ -14,8 +14,9 @@ from typing import Annotated, Any, Protocol
 import numpy as np
 from transformers import AutoModelForSequenceClassification
 
+from .settings import AUTO, Hardware
 from .chat import LocalModel
-from .checkpoint import load_fast, load_tokenizer, model_file, model_revision
+from .checkpoint import Lazy, load_fast, load_tokenizer, model_file, model_revision
 from .endpoint import Endpoint, is_endpoint, parse_endpoint
 from .errors import InputError
 from .files import read_json
@@ -74,15 +75,15 @@ LOW_END = {
     "ungroundedness": "This text states a concrete fact.",
 }
 
-# %% ../nbs/17_judge.ipynb #20f778b4
-class EntailmentJudge:
-    def __init__(self, ref: str, dtype: str, label: int) -> None:
-        self.ref, self.dtype, self.label = ref, dtype, label
+# %% ../nbs/17_judge.ipynb #e9a74b33
+class EntailmentJudge(Lazy):
+    def __init__(self, ref: str, hardware: Hardware, label: int) -> None:
+        self.ref, self.hardware, self.label = ref, hardware, label
         self.tokenizer = load_tokenizer(ref)
 
     @cached_property
     def model(self) -> Any:
-        return load_fast(self.ref, self.dtype, AutoModelForSequenceClassification)
+        return load_fast(self.ref, self.hardware, AutoModelForSequenceClassification)
 
     def entails(self, premises: Texts, hypotheses: Texts) -> np.ndarray:
         """NaN for a pair that is too long for the model, since cutting it would cut the evidence."""
@@ -105,7 +106,9 @@ class EntailmentJudge:
             )
 
         found = np.full(len(rows), np.nan)
-        found[fitting] = in_batches([rows[i].input_ids for i in fitting], read)
+        if not fitting:
+            return found
+        found[fitting] = in_batches([rows[i].input_ids for i in fitting], read, self.model.device)
         return found
 
     def supports(self, excerpts: Texts, statements: Texts, whole: bool) -> np.ndarray:
@@ -128,19 +131,19 @@ class EntailmentJudge:
             1 + np.sign([scores[one] - scores[other] for one, other in zip(first, second, strict=True)])
         ) / 2
 
-# %% ../nbs/17_judge.ipynb #b51f14e7
-def load_judge(ref: str, dtype: str = "auto") -> Judge:
+# %% ../nbs/17_judge.ipynb #1e97d373
+def load_judge(ref: str, hardware: Hardware = AUTO, endpoint_fields: str = "{}") -> Judge:
     """The judge that the setting `judge` names. Its weights load when it is first asked."""
     if is_endpoint(ref):
-        return PromptedJudge(Endpoint(ref))
+        return PromptedJudge(Endpoint(ref, endpoint_fields))
     labels = {
         name.lower(): int(number)
         for number, name in read_json(model_file(ref, "config.json")).get("id2label", {}).items()
     }
     return (
-        EntailmentJudge(ref, dtype, labels["entailment"])
+        EntailmentJudge(ref, hardware, labels["entailment"])
         if "entailment" in labels
-        else PromptedJudge(LocalModel(ref, dtype))
+        else PromptedJudge(LocalModel(ref, hardware))
     )
 
 

@@ -30,7 +30,7 @@ def with_labels(row: Row, found: dict[str, Any]) -> Row:
         kept[name] = value
     return kept | {name: found[name] for name in ADDED}
 
-# %% ../nbs/93_label.ipynb #eb363b67
+# %% ../nbs/93_label.ipynb #247b7602
 def label_rows(rows: list[Row], where: str, settings: Settings, use_judge: bool) -> list[Row]:
     """`rows`, which have `source` and `text`, with their labels and claims."""
     cells = {
@@ -54,7 +54,7 @@ def label_rows(rows: list[Row], where: str, settings: Settings, use_judge: bool)
         table = apply_judge(
             table,
             cells["source"],
-            load_judge(settings.judge, settings.dtype),
+            load_judge(settings.judge, settings.hardware, settings.endpoint_fields),
             settings.judge_reads,
             settings.judge_window,
             with_progress,

@@ -5,13 +5,13 @@
 # %% auto #0
 __all__ = ['STAGE', 'questions', 'judge_label', 'final_label', 'apply_judge', 'label_by_both']
 
-# %% ../nbs/35_labels.ipynb #480e937d
+# %% ../nbs/35_labels.ipynb #54b06ac5
 from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
-from .checkpoint import Dtype
+from .hardware import HardwareRef
 from .judge import Judge, JudgeRef, load_judge
 from .passages import Passages
 from .stages import Chunks, Stage, in_chunks
@@ -86,20 +86,23 @@ def apply_judge(
         judge=pd.Series(verdicts, table.index, object), label=list(map(final_label, table.rule, verdicts))
     )
 
-# %% ../nbs/35_labels.ipynb #6a55b170
+# %% ../nbs/35_labels.ipynb #c306be71
 def label_by_both(
     articles: pd.DataFrame,
     rule: pd.DataFrame,
     *,
     judge: JudgeRef,
-    dtype: Dtype,
+    endpoint_fields: str,
+    hardware: HardwareRef,
     judge_reads: str,
     judge_window: int,
     chunks: Chunks = in_chunks,
 ) -> pd.DataFrame:
     """The rule's table with the judge's label and the final one."""
     sources = list(rule.article.map(articles.set_index("title").text))
-    return apply_judge(rule, sources, load_judge(judge, dtype), judge_reads, judge_window, chunks)
+    return apply_judge(
+        rule, sources, load_judge(judge, hardware, endpoint_fields), judge_reads, judge_window, chunks
+    )
 
 
 STAGE = Stage("labels", label_by_both)

@@ -5,11 +5,12 @@
 # %% auto #0
 __all__ = ['STAGE', 'spaced_blocks', 'probe_layers']
 
-# %% ../nbs/61_layers.ipynb #6fae5613
+# %% ../nbs/61_layers.ipynb #e495e881
 import numpy as np
 import pandas as pd
 
-from .checkpoint import Dtype, ModelRef, count_blocks
+from .hardware import HardwareRef
+from .checkpoint import ModelRef, count_blocks
 from .classifiers import paired_classifier, vector_features
 from .explanations import choose_writer
 from .inference import Pairs
@@ -21,7 +22,7 @@ from .stages import Chunks, Stage, in_chunks
 def spaced_blocks(count: int, own: int) -> list[int]:
     return sorted({own, *np.linspace(0, count - 1, 5).round().astype(int).tolist()})
 
-# %% ../nbs/61_layers.ipynb #9b0bf8d2
+# %% ../nbs/61_layers.ipynb #318ffc4e
 def probe_layers(
     activations: pd.DataFrame,
     explanations: pd.DataFrame,
@@ -30,7 +31,7 @@ def probe_layers(
     writer: str,
     target: ModelRef,
     av: ModelRef,
-    dtype: Dtype,
+    hardware: HardwareRef,
     max_offset: int,
     seed: int,
     chunks: Chunks = in_chunks,
@@ -40,7 +41,7 @@ def probe_layers(
         moments(pairs[pairs.design == "within"], max_offset).astype({"explanation_id": int, "moment": int}),
         [],
     )
-    with choose_writer(writer, target, Verbalizer(av, dtype)) as model:
+    with choose_writer(writer, target, Verbalizer(av, hardware)) as model:
         blocks = spaced_blocks(count_blocks(model.ref), model.block)
         rows["vector"] = replay(rows, prompted(explanations, activations), model, blocks, chunks)
     for offset, group in rows.groupby("offset"):

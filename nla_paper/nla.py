@@ -5,7 +5,9 @@
 # %% auto #0
 __all__ = ['Half', 'marked_prompt', 'Verbalizer', 'Reconstructor', 'check_width', 'load_pair', 'NLA']
 
-# %% ../nbs/15_nla.ipynb #64e79722
+# %% ../nbs/15_nla.ipynb #76fae7a2
+import math
+import warnings
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
@@ -16,25 +18,27 @@ from torch import Tensor
 from torch.nn.functional import normalize
 from transformers import AutoModel, AutoModelForCausalLM
 
-from .checkpoint import Lazy, Meta, device_name, load_fast, load_tokenizer, model_file, read_meta
+from .settings import AUTO, Hardware
+from .checkpoint import Lazy, Meta, load_fast, load_tokenizer, model_file, read_meta
 from .errors import InputError
+from .hardware import device_name
 from .settings import Settings, resolve
 from .states import Target, block_output, finite, in_batches, pad
 from .writers import Explanation, Writer
 
-# %% ../nbs/15_nla.ipynb #cb557298
+# %% ../nbs/15_nla.ipynb #202a610e
 class Half(Lazy):
     """A verbalizer or a reconstructor. The weights load on first use."""
 
     role: str
 
-    def __init__(self, ref: str, dtype: str = "auto") -> None:
-        self.ref, self.dtype = ref, dtype
+    def __init__(self, ref: str, hardware: Hardware = AUTO) -> None:
+        self.ref, self.hardware = ref, hardware
         self.meta: Meta = read_meta(ref, self.role)
         self.tokenizer, self.block = load_tokenizer(ref), self.meta.block
 
     def load(self, kind: Any, unused: tuple[str, ...] = ()) -> Any:
-        model = load_fast(self.ref, self.dtype, kind, unused)
+        model = load_fast(self.ref, self.hardware, kind, unused)
         if (width := model.get_input_embeddings().embedding_dim) != self.meta.d_model:
             raise InputError(f"{self.ref} has width {width}, but its nla_meta.yaml says {self.meta.d_model}.")
         return model
@@ -55,7 +59,7 @@ def marked_prompt(meta: Meta, tokenizer: Any) -> tuple[list[int], int]:
         )
     return ids, places[0]
 
-# %% ../nbs/15_nla.ipynb #19d5dac5
+# %% ../nbs/15_nla.ipynb #f7a046df
 class Verbalizer(Half, Writer):
     """Turns vectors into text."""
 
@@ -83,6 +87,8 @@ class Verbalizer(Half, Writer):
             raise InputError(
                 f"{self.ref} reads vectors of shape [n, {self.meta.d_model}], not {list(vectors.shape)}."
             )
+        if not vectors.any(dim=1).all():
+            raise InputError("A vector of zeros has no direction to verbalize.")
         ids, place = self.prompt
         embeddings = self.model.get_input_embeddings()(
             pad([[*ids, *reply] for reply in replies], self.model.device)
@@ -98,7 +104,7 @@ class Verbalizer(Half, Writer):
     def texts(self, vectors: Any, temperature: float, seed: int, settings: Settings) -> list[str]:
         return [row.text for row in self.sample(vectors, temperature, seed, settings)]
 
-# %% ../nbs/15_nla.ipynb #24addc37
+# %% ../nbs/15_nla.ipynb #bf50be0c
 class Reconstructor(Half):
     """Turns text into vectors."""
 
@@ -115,7 +121,7 @@ class Reconstructor(Half):
             raise InputError(
                 f"The value head of {self.ref} needs a square `weight` of width {self.meta.d_model}."
             )
-        return weight.to(device_name(), torch.float32)
+        return weight.to(device_name(self.hardware), torch.float32)
 
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
         """The prompt for each text, as token ids."""
@@ -140,15 +146,17 @@ class Reconstructor(Half):
         """The vector for each text: [n, width]."""
         if not (rows := self.encode(texts)):
             return torch.empty(0, self.meta.d_model)
-        _ = self.model, self.head  # loaded here, or each thread would load its own
+        device = self.head.device  # both are loaded here, or each thread would load its own
+        _ = self.model
         return torch.stack(
             in_batches(
                 rows,
                 lambda batch: finite(self.predict([rows[i] for i in batch]), f"the output of {self.ref}"),
+                device,
             )
         )
 
-# %% ../nbs/15_nla.ipynb #5b7c6018
+# %% ../nbs/15_nla.ipynb #035e3d32
 def check_width(vectors: Tensor, target: str, meta: Meta) -> None:
     if vectors.shape[1] != meta.d_model:
         raise InputError(
@@ -156,8 +164,8 @@ def check_width(vectors: Tensor, target: str, meta: Meta) -> None:
         )
 
 
-def load_pair(av: str, ar: str, dtype: str) -> tuple[Verbalizer, Reconstructor]:
-    verbalizer, reconstructor = Verbalizer(av, dtype), Reconstructor(ar, dtype)
+def load_pair(av: str, ar: str, hardware: Hardware) -> tuple[Verbalizer, Reconstructor]:
+    verbalizer, reconstructor = Verbalizer(av, hardware), Reconstructor(ar, hardware)
     if (verbalizer.meta.d_model, verbalizer.meta.block) != (
         reconstructor.meta.d_model,
         reconstructor.meta.block,
@@ -165,39 +173,50 @@ def load_pair(av: str, ar: str, dtype: str) -> tuple[Verbalizer, Reconstructor]:
         raise InputError(f"{av} and {ar} are not a pair: their widths or blocks differ.")
     return verbalizer, reconstructor
 
-# %% ../nbs/15_nla.ipynb #e277a3b7
+# %% ../nbs/15_nla.ipynb #b92a88a3
 class NLA:
     """A target, a verbalizer and a reconstructor, each loaded when first used."""
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.verbalizer, self.reconstructor = load_pair(settings.av, settings.ar, settings.dtype)
+        self.verbalizer, self.reconstructor = load_pair(settings.av, settings.ar, settings.hardware)
 
     @classmethod
     def load(cls, profile: str = "laptop", **settings: Any) -> "NLA":
         """The NLA of a profile. `av`, `ar` and `target` take hub ids or folders."""
-        return cls(resolve(profile, {name: str(value) for name, value in settings.items()}))
+        return cls(
+            resolve(profile, {name: str(value) for name, value in settings.items() if value is not None})
+        )
 
     @cached_property
     def target(self) -> Target:
-        return Target(self.settings.target, self.verbalizer.meta.block, self.settings.dtype)
+        return Target(self.settings.target, self.verbalizer.meta.block, self.settings.hardware)
 
     def activations(self, text: str) -> Tensor:
         """The target's state at each token of `text`: [tokens, width]."""
         if not text:
             raise InputError("The text is empty.")
-        ids = self.target.encode(text).input_ids
+        ids = self.target.tokenize(text).input_ids
         if len(ids) > (window := self.target.model.config.get_text_config().max_position_embeddings):
             raise InputError(f"The text has {len(ids):,} tokens, and the target reads at most {window:,}.")
         vectors = self.target.states([ids])[0]
         check_width(vectors, self.settings.target, self.verbalizer.meta)
         return vectors
 
-    def verbalize(self, vectors: Any, temperature: float = 1.0, seed: int = 0) -> list[str]:
-        """An explanation of each vector."""
-        return self.verbalizer.texts(
+    def verbalize(self, vectors: Any, temperature: float | None = None, seed: int | None = None) -> list[str]:
+        """An explanation of each vector. By default, the temperature and the seed are the settings'."""
+        temperature = self.settings.temperature if temperature is None else temperature
+        if not 0 <= temperature < math.inf:
+            raise InputError(f"The temperature cannot be {temperature}.")
+        seed = self.settings.seed if seed is None else seed
+        rows = self.verbalizer.sample(
             torch.atleast_2d(torch.as_tensor(vectors)), temperature, seed, self.settings
         )
+        if cut := sum(row.truncated for row in rows):
+            warnings.warn(
+                f"{cut} of {len(rows)} explanations were cut short by max_new_tokens.", stacklevel=2
+            )
+        return [row.text for row in rows]
 
     def reconstruct(self, texts: Sequence[str]) -> Tensor:
         """The vector that each text describes: [n, width]."""

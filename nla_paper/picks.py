@@ -5,17 +5,17 @@
 # %% auto #0
 __all__ = ['CUE', 'CONTROL_PAIRS', 'STAGE', 'pick', 'pick_topic_design']
 
-# %% ../nbs/44_picks.ipynb #cbd09e06
+# %% ../nbs/44_picks.ipynb #6fcc701c
 import pandas as pd
 
-from .checkpoint import Dtype
+from .hardware import HardwareRef
 from .judge import Judge, JudgeRef, load_judge
 from .masking import masked
 from .stages import Chunks, Stage, in_chunks
 
 CUE, CONTROL_PAIRS = " The writer is making this up.", 40
 
-# %% ../nbs/44_picks.ipynb #90bad6ad
+# %% ../nbs/44_picks.ipynb #09907d52
 def pick(readouts: pd.DataFrame, judge: Judge, chunks: Chunks = in_chunks) -> pd.DataFrame:
     """For each pair and order, the probability that the judge gives to the `right` answer."""
     rows = readouts.assign(shown=masked(readouts, cover="[…]"), away=abs(readouts.get("offset", 0)))
@@ -36,10 +36,15 @@ def pick(readouts: pd.DataFrame, judge: Judge, chunks: Chunks = in_chunks) -> pd
 
 
 def pick_topic_design(
-    readouts: pd.DataFrame, *, judge: JudgeRef, dtype: Dtype, chunks: Chunks = in_chunks
+    readouts: pd.DataFrame,
+    *,
+    judge: JudgeRef,
+    endpoint_fields: str,
+    hardware: HardwareRef,
+    chunks: Chunks = in_chunks,
 ) -> pd.DataFrame:
     """The judge's picks on the pairs of the post's design."""
-    return pick(readouts[readouts.design == "topic"], load_judge(judge, dtype), chunks)
+    return pick(readouts[readouts.design == "topic"], load_judge(judge, hardware, endpoint_fields), chunks)
 
 
 STAGE = Stage("picks", pick_topic_design)

@@ -65,7 +65,7 @@ def ladder(rows: pd.DataFrame, rules: Rules) -> dict[str, Result]:
         results[name]["beats_words"] = gain.mean > gain.reach(rules.alpha)
     return results
 
-# %% ../nbs/62_probes.ipynb #6ef57bbd
+# %% ../nbs/62_probes.ipynb #d5f71c1a
 def compare_traces(traces: pd.DataFrame, layers: pd.DataFrame, results: pd.DataFrame) -> pd.DataFrame:
     """The experiment's entry in `results.json`."""
     rules = rules_of(results)
@@ -83,7 +83,8 @@ def compare_traces(traces: pd.DataFrame, layers: pd.DataFrame, results: pd.DataF
         design: {name: with_verdict(result, rules.alpha) for name, result in rungs.items()}
         for design, rungs in ladders.items()
     }
-    return as_table(ladders["within"]["state"] | ladders | {"layers": layers.to_dict("records")})
+    grid = layers[layers.pairs >= rules.min_pairs].to_dict("records") if len(layers) else []
+    return as_table(ladders["within"]["state"] | ladders | {"layers": grid})
 
 
 STAGE = Stage("probes", compare_traces)

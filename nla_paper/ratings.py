@@ -5,12 +5,12 @@
 # %% auto #0
 __all__ = ['CONTROLS', 'STAGE', 'rate', 'rate_topic_design']
 
-# %% ../nbs/43_ratings.ipynb #256b1da2
+# %% ../nbs/43_ratings.ipynb #c73c44cb
 from collections.abc import Iterable
 
 import pandas as pd
 
-from .checkpoint import Dtype
+from .hardware import HardwareRef
 from .judge import Judge, JudgeRef, load_judge
 from .stages import Chunks, Stage, in_chunks
 
@@ -46,7 +46,7 @@ CONTROLS = {
     ],
 }
 
-# %% ../nbs/43_ratings.ipynb #80630966
+# %% ../nbs/43_ratings.ipynb #35f7251d
 def rate(texts: Iterable[str], judge: Judge, rubric: str, chunks: Chunks = in_chunks) -> pd.DataFrame:
     """A `vagueness` from 1 to 5 for each distinct text and each control; NaN if the reply is missing."""
 
@@ -60,10 +60,21 @@ def rate(texts: Iterable[str], judge: Judge, rubric: str, chunks: Chunks = in_ch
 
 
 def rate_topic_design(
-    readouts: pd.DataFrame, *, judge: JudgeRef, dtype: Dtype, rubric: str, chunks: Chunks = in_chunks
+    readouts: pd.DataFrame,
+    *,
+    judge: JudgeRef,
+    endpoint_fields: str,
+    hardware: HardwareRef,
+    rubric: str,
+    chunks: Chunks = in_chunks,
 ) -> pd.DataFrame:
     """Ratings of the readouts of the post's design."""
-    return rate(readouts.readout[readouts.design == "topic"], load_judge(judge, dtype), rubric, chunks)
+    return rate(
+        readouts.readout[readouts.design == "topic"],
+        load_judge(judge, hardware, endpoint_fields),
+        rubric,
+        chunks,
+    )
 
 
 STAGE = Stage("ratings", rate_topic_design)

@@ -6,14 +6,16 @@
 __all__ = ['KEYS', 'VECTORS', 'ReaderRef', 'STAGE', 'moments', 'Loop', 'prompted', 'replay', 'read_out', 'with_scores',
            'read_pairs']
 
-# %% ../nbs/40_readouts.ipynb #26481a25
+# %% ../nbs/40_readouts.ipynb #fe9e46e4
 from contextlib import nullcontext
 from typing import Annotated
 
 import numpy as np
 import pandas as pd
 
-from .checkpoint import Dtype, ModelRef, model_revision
+from .settings import Hardware
+from .hardware import HardwareRef
+from .checkpoint import ModelRef, model_revision
 from .explanations import CHUNK, Sampling, choose_writer, reconstructions
 from .fidelity import match_scores
 from .nla import load_pair
@@ -32,7 +34,7 @@ def moments(pairs: pd.DataFrame, max_offset: int) -> pd.DataFrame:
         drop=True
     )
 
-# %% ../nbs/40_readouts.ipynb #ebdd5a1c
+# %% ../nbs/40_readouts.ipynb #d87dcfaf
 ReaderRef = Annotated[str, lambda ref: ref if ref == "av" else model_revision(ref)]
 
 
@@ -40,11 +42,11 @@ class Loop:
     """The models of a self-readout, none of them loaded yet."""
 
     def __init__(
-        self, writer: str, reader: str, target: str, av: str, ar: str, dtype: str, sampling: Sampling
+        self, writer: str, reader: str, target: str, av: str, ar: str, hardware: Hardware, sampling: Sampling
     ) -> None:
-        verbalizer, self.reconstructor = load_pair(av, ar, dtype)
+        verbalizer, self.reconstructor = load_pair(av, ar, hardware)
         self.writer = choose_writer(writer, target, verbalizer)
-        self.reader = verbalizer if reader == "av" else load_pair(reader, ar, dtype)[0]
+        self.reader = verbalizer if reader == "av" else load_pair(reader, ar, hardware)[0]
         self.sampling = sampling
 
 # %% ../nbs/40_readouts.ipynb #ab148bc7
@@ -108,7 +110,7 @@ def with_scores(rows: pd.DataFrame, loop: Loop, chunks: Chunks) -> pd.DataFrame:
     back = reconstructions(once.readout, loop.reconstructor, chunks)
     return rows.merge(once[KEYS].join(back).join(match_scores(once.vector, back)), on=KEYS)
 
-# %% ../nbs/40_readouts.ipynb #c4649f9a
+# %% ../nbs/40_readouts.ipynb #1eaafbd0
 def read_pairs(
     activations: pd.DataFrame,
     explanations: pd.DataFrame,
@@ -119,7 +121,7 @@ def read_pairs(
     target: ModelRef,
     av: ModelRef,
     ar: ModelRef,
-    dtype: Dtype,
+    hardware: HardwareRef,
     max_offset: int,
     post_design: bool,
     temperature: float,
@@ -146,11 +148,11 @@ def read_pairs(
         "moment",
     ]
     loop = Loop(
-        writer, reader, target, av, ar, dtype, Sampling(temperature, max_new_tokens, batch_size, seed)
+        writer, reader, target, av, ar, hardware, Sampling(temperature, max_new_tokens, batch_size, seed)
     )
     return with_scores(
         read_out(rows[kept], prompted(explanations, activations), loop, chunks), loop, chunks
     ).drop(columns=VECTORS)
 
 
-STAGE = Stage("readouts", read_pairs, counts=("post_design",))
+STAGE = Stage("readouts", read_pairs)

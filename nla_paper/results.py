@@ -158,7 +158,7 @@ def model_name(ref: str) -> str:
     """A model's name without its owner, its folder or its revision."""
     return PurePath(ref.partition("@")[0]).name
 
-# %% ../nbs/49_results.ipynb #96c6d30e
+# %% ../nbs/49_results.ipynb #101f48da
 def report_run(
     articles: pd.DataFrame,
     explanations: pd.DataFrame,
@@ -201,6 +201,7 @@ def report_run(
         "articles": explanations.article.nunique(),
         "explanations": len(explanations),
         "truncated": explanations.truncated.sum(),
+        "unjudged": (labels.judge.isna() & (labels.rule != "neutral")).sum(),
     }
     rates = labels.groupby("article").random_number_rate.first()
     results |= {

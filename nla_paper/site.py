@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['NO_QUARTO', 'find_quarto', 'fill_writeup', 'fill_pages', 'render_site']
 
-# %% ../nbs/56_site.ipynb #933263da
+# %% ../nbs/56_site.ipynb #0050cd9b
 import os
 import shutil
 import subprocess
@@ -19,8 +19,16 @@ import yaml
 from .book import book_pages, collect_outputs
 from .errors import InputError
 from .explorer import explorer_script
-from .files import read_json, write_text
-from .further import further_variables, other_runs, repeats, second_thoughts, sizes, track_record
+from .files import read_json, remove, write_text
+from nla_paper.further import (
+    further_variables,
+    other_runs,
+    repeats,
+    same_study,
+    second_thoughts,
+    sizes,
+    track_record,
+)
 from .settings import HOME
 from .writeup import tables, variables
 
@@ -35,22 +43,25 @@ def find_quarto() -> str | None:
         "quarto", path=os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
     )
 
-# %% ../nbs/56_site.ipynb #3189af77
+# %% ../nbs/56_site.ipynb #b29a4c91
 def fill_writeup(project: Path, data: Path) -> None:
-    results, settings = read_json(data / "results.json"), read_json(data / "manifest.json")["settings"]
+    results, manifest = read_json(data / "results.json"), read_json(data / "manifest.json")
+    settings = manifest["settings"]
     words = variables(results, settings) | further_variables(results.get("experiments", {}))
     parts = tables(results) | {"sizes": sizes(results.get("experiments", {}).get("size", {}))}
     words["track_record"] = parts["repeats"] = "This is one run, and it has not been repeated here."
-    if (data / "sweep.csv").exists() and len(sweep := other_runs(pd.read_csv(data / "sweep.csv"), settings)):
+    sweep = (
+        pd.read_csv(data / "sweep.csv") if (data / "sweep.csv").exists() else pd.DataFrame({"verdict": []})
+    )
+    if len(sweep := other_runs(same_study(sweep, manifest), settings)):
         words["track_record"], parts["repeats"] = track_record(sweep, results), repeats(sweep, results)
         words |= second_thoughts(sweep, results["verdict"])
     write_text(project / "_variables.yml", yaml.safe_dump(words, allow_unicode=True))
     for name, markdown in parts.items():
         write_text(project / "_tables" / f"{name}.md", markdown + "\n")
-    write_text(
-        project / "_drawn.yml",
-        yaml.safe_dump({"drawn": {path.stem: True for path in (project / "figures").glob("*.svg")}}),
-    )
+    drawn = {path.stem: True for path in (project / "figures").glob("*.svg")}
+    drawn |= {"estimate": True} if results["tests"]["paired"]["estimate"] is not None else {}
+    write_text(project / "_drawn.yml", yaml.safe_dump({"drawn": drawn}))
 
 # %% ../nbs/56_site.ipynb #63c11ce3
 def fill_pages(project: Path, data: Path) -> None:
@@ -62,7 +73,7 @@ def fill_pages(project: Path, data: Path) -> None:
     for name, text in book_pages(outputs).items():
         write_text(project / name, text)
 
-# %% ../nbs/56_site.ipynb #606b541f
+# %% ../nbs/56_site.ipynb #6c547935
 def render_site(data: Path, figures: Path, out: Path, writeup_only: bool = False) -> Path:
     """Render the results in folder `data` to `out`. Returns the front page."""
     if not (quarto := find_quarto()):
@@ -84,6 +95,9 @@ def render_site(data: Path, figures: Path, out: Path, writeup_only: bool = False
         )
         if done.returncode:
             raise InputError(f"Quarto could not render the site:\n{done.stderr[-2000:]}")
-        shutil.rmtree(out, ignore_errors=True)
-        shutil.move(project / "_site", out)
+        beside = out.with_name(f".{out.name}")  # so that the site appears whole
+        remove(beside)
+        shutil.move(project / "_site", beside)
+        remove(out)
+        beside.rename(out)
     return out / "index.html"

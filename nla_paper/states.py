@@ -6,7 +6,7 @@
 __all__ = ['BATCH_TOKENS', 'blocks_of', 'listening', 'block_output', 'pad', 'length_batches', 'side_by_side', 'in_batches',
            'finite', 'Target']
 
-# %% ../nbs/12_states.ipynb #b0097535
+# %% ../nbs/12_states.ipynb #a2dbcaad
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
@@ -19,7 +19,8 @@ import torch
 from torch import Tensor
 from transformers import AutoModel
 
-from .checkpoint import Lazy, device_name, load_tokenizer, load_weights
+from .settings import AUTO, Hardware
+from .checkpoint import Lazy, load_tokenizer, load_weights
 from .errors import InputError
 
 # %% ../nbs/12_states.ipynb #75ed274a
@@ -59,8 +60,8 @@ def block_output(model: Any, block: int, **inputs: Tensor) -> Tensor:
         model.get_decoder()(**inputs, use_cache=False)
     return found[0]
 
-# %% ../nbs/12_states.ipynb #26e5c23a
-BATCH_TOKENS = 1024 if not torch.cuda.is_available() else 16384
+# %% ../nbs/12_states.ipynb #fb37aa04
+BATCH_TOKENS = {"cpu": 1024, "cuda": 16384}
 
 
 def pad(rows: Sequence[Sequence[int]], device: Any, value: int = 0) -> Tensor:
@@ -69,19 +70,19 @@ def pad(rows: Sequence[Sequence[int]], device: Any, value: int = 0) -> Tensor:
     return torch.tensor([[*row, *[value] * (width - len(row))] for row in rows], device=device)
 
 
-def length_batches(rows: Sequence[Sequence[int]]) -> Iterator[list[int]]:
-    """Row numbers in batches of similar length and about `BATCH_TOKENS` tokens."""
+def length_batches(rows: Sequence[Sequence[int]], tokens: int) -> Iterator[list[int]]:
+    """Row numbers in batches of similar length and about `tokens` tokens."""
     order = sorted(range(len(rows)), key=lambda i: -len(rows[i]))
     while order:
-        size = max(1, BATCH_TOKENS // max(1, len(rows[order[0]])))
+        size = max(1, tokens // max(1, len(rows[order[0]])))
         yield order[:size]
         order = order[size:]
 
-# %% ../nbs/12_states.ipynb #fd03f269
-def side_by_side(work: Callable[[Any], Iterable], batches: Sequence[Any]) -> list[Any]:
+# %% ../nbs/12_states.ipynb #acaa33ed
+def side_by_side(work: Callable[[Any], Iterable], batches: Sequence[Any], device: torch.device) -> list[Any]:
     """What `work` gives for each batch, end to end. No gradients are kept."""
     cores, work = torch.get_num_threads(), torch.no_grad()(work)
-    lanes = min(cores, len(batches)) if device_name() == "cpu" else 1
+    lanes = min(cores, len(batches)) if device.type == "cpu" else 1
     if lanes < 2:
         return list(chain.from_iterable(map(work, batches)))
     try:
@@ -90,37 +91,44 @@ def side_by_side(work: Callable[[Any], Iterable], batches: Sequence[Any]) -> lis
     finally:
         torch.set_num_threads(cores)
 
-# %% ../nbs/12_states.ipynb #efd586d2
-def in_batches(rows: Sequence[Sequence[int]], work: Callable[[list[int]], Iterable]) -> list[Any]:
+# %% ../nbs/12_states.ipynb #cdc8fbe9
+def in_batches(
+    rows: Sequence[Sequence[int]], work: Callable[[list[int]], Iterable], device: torch.device
+) -> list[Any]:
     """A result for each row, from `work` on batches of row numbers."""
-    batches = list(length_batches(rows))
-    found = dict(zip(chain.from_iterable(batches), side_by_side(work, batches), strict=True))
+    batches = list(length_batches(rows, BATCH_TOKENS[device.type]))
+    found = dict(zip(chain.from_iterable(batches), side_by_side(work, batches, device), strict=True))
     return [found[i] for i in range(len(rows))]
 
-# %% ../nbs/12_states.ipynb #560eba36
+# %% ../nbs/12_states.ipynb #308550c4
 def finite(vectors: Tensor, what: str) -> Tensor:
     """`vectors` as float32 on the CPU, refused if any value is NaN or infinite."""
     if not torch.isfinite(vectors).all():
-        raise InputError(f"NaN or infinite values in {what}.")
+        raise InputError(f"NaN or infinite values in {what}. If dtype is float16, it may have overflowed.")
     return vectors.float().cpu()
 
-# %% ../nbs/12_states.ipynb #9e497a82
+# %% ../nbs/12_states.ipynb #80d2042b
 class Target(Lazy):
     """The model being interpreted, read at one block."""
 
-    def __init__(self, ref: str, block: int, dtype: str = "auto") -> None:
-        self.ref, self.block, self.dtype = ref, block, dtype
+    def __init__(self, ref: str, block: int, hardware: Hardware = AUTO) -> None:
+        self.ref, self.block, self.hardware = ref, block, hardware
         self.tokenizer = load_tokenizer(ref)
 
     @cached_property
     def model(self) -> Any:
-        return load_weights(self.ref, self.dtype, AutoModel)
+        return load_weights(self.ref, self.hardware, AutoModel)
 
     def encode(self, text: str, max_tokens: int | None = None) -> Any:
-        """Token ids and character offsets of the start of `text`."""
+        """Token ids and character offsets of the start of a corpus's `text`."""
         cut = {"truncation": True, "max_length": max_tokens} if max_tokens else {}
         start = text[: 40 * max_tokens] if max_tokens else text  # or a whole book would be tokenized first
         return self.tokenizer(start, return_offsets_mapping=True, split_special_tokens=True, **cut)
+
+    def tokenize(self, text: str) -> Any:
+        """The same for a user's own prompt, in which a chat's marks are the target's tokens."""
+        has_start = bool(self.tokenizer.bos_token) and text.startswith(self.tokenizer.bos_token)
+        return self.tokenizer(text, return_offsets_mapping=True, add_special_tokens=not has_start)
 
     def states(self, rows: Sequence[Sequence[int]]) -> list[Tensor]:
         """For each row of token ids, its states: [tokens, width]."""
@@ -133,4 +141,4 @@ class Target(Lazy):
                 for i, states in zip(batch, output, strict=True)
             ]
 
-        return in_batches(rows, read)
+        return in_batches(rows, read, model.device)

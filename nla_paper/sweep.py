@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['MAX_POINTS', 'grid_points', 'profile_and_settings', 'run_point', 'sweep_figure', 'run_sweep']
 
-# %% ../nbs/91_sweep.ipynb #34e1dbdf
+# %% ../nbs/91_sweep.ipynb #e72ca188
 import itertools
 import sys
 import textwrap
@@ -18,11 +18,11 @@ from matplotlib.figure import Figure
 
 from .cluster import cluster_address, spread
 from .errors import InputError
-from .files import digest, write_json
+from .files import digest, remove, write_json
 from .further import findings, varied_settings
 from .pipeline import run_study
 from .settings import resolve
-from .store import claim_folder, locked
+from .runs import claim_folder, locked
 from .style import interval_figure, save_figure
 from .tables import write_csv
 
@@ -73,7 +73,7 @@ def sweep_figure(table: pd.DataFrame) -> Figure:
         }
     return interval_figure(lines)
 
-# %% ../nbs/91_sweep.ipynb #4abfd848
+# %% ../nbs/91_sweep.ipynb #47e792cd
 def run_sweep(folder: Path, profile: str, grid: dict[str, list[str]]) -> pd.DataFrame:
     """Run every point, and write `sweep.csv` and the plot."""
     points = grid_points(grid)
@@ -82,6 +82,12 @@ def run_sweep(folder: Path, profile: str, grid: dict[str, list[str]]) -> pd.Data
     manifest = claim_folder(folder, "sweep")
     with locked(folder):
         write_json(folder / "manifest.json", manifest | {"profile": profile})
+        for shown in (
+            "sweep.png",
+            "sweep.svg",
+            "sweep.csv",
+        ):  # or an unfinished sweep would show the last one's
+            remove(folder / shown)
         work = partial(run_point, folder, profile)
         rows = dict(
             spread(work, dict(enumerate(points))) if cluster_address() else enumerate(map(work, points))

@@ -6,7 +6,7 @@
 __all__ = ['DOUBT_TRAINING', 'OPENINGS', 'CHOICE_TEMPERATURE', 'OPENINGS_PER_TEXT', 'doubt_levels', 'learn_doubt',
            'doubt_examples', 'held_out_readouts', 'teach_doubt']
 
-# %% ../nbs/86_teach_doubt.ipynb #60487099
+# %% ../nbs/86_teach_doubt.ipynb #7ed5b776
 from pathlib import Path
 
 import numpy as np
@@ -33,7 +33,7 @@ from nla_paper.training import (
 )
 from .warm_start import held_out, kept
 
-DOUBT_TRAINING = "corpus target teacher av dtype seed batch_size max_new_tokens train_passages train_batch learning_rate doubt_steps".split()
+DOUBT_TRAINING = "corpus target teacher endpoint_fields av dtype device seed batch_size max_new_tokens train_passages train_batch learning_rate doubt_steps".split()
 
 # %% ../nbs/86_teach_doubt.ipynb #cec0a48e
 OPENINGS = ["Confident.", "Fairly sure.", "Unsure."]
@@ -85,7 +85,7 @@ def doubt_examples(av: Verbalizer, taught: pd.DataFrame, settings: Settings) -> 
     in_sentence = states.end < rows.sentence.str.len().to_numpy()[states.row]
     return states.loc[states.deciding | in_sentence, ["vector", "text", "token", "entropy"]]
 
-# %% ../nbs/86_teach_doubt.ipynb #8cf3eabb
+# %% ../nbs/86_teach_doubt.ipynb #bbae553f
 def held_out_readouts(
     av: Verbalizer, reader: Verbalizer, held: pd.DataFrame, settings: Settings
 ) -> pd.DataFrame:
@@ -108,10 +108,12 @@ def teach_doubt(folder: Path, settings: Settings) -> pd.DataFrame:
     )
     claim_training(folder, settings, [*DOUBT_TRAINING, "start_av"])
     examples, work = training_examples(folder, settings), folder / "checkpoints"
-    taught, av = examples[~examples.held_out], Verbalizer(settings.av, settings.dtype)
+    taught, av = examples[~examples.held_out], Verbalizer(settings.av, settings.hardware)
     write_sidecars(folder, settings.target, settings.block, vectors_of(taught), roles=("av",))
     states = kept(work / "doubt.parquet", lambda: doubt_examples(av, taught, settings))
     learn_doubt(VerbalizerTrainer(folder / "av", settings, settings.av), states, work / "doubt.safetensors")
-    rows = held_out_readouts(av, Verbalizer(str(folder / "av"), settings.dtype), held_out(examples), settings)
+    rows = held_out_readouts(
+        av, Verbalizer(str(folder / "av"), settings.hardware), held_out(examples), settings
+    )
     write_json(folder / "av" / "doubt.json", rows.to_dict("list"))
     return rows.assign(doubt=rows.text.map(doubt_in))

@@ -6,19 +6,18 @@
 __all__ = ['INSTRUCTION', 'EXAMPLES', 'READ_TOKENS', 'SENTENCE_TOKENS', 'TEACHER_ROWS', 'lesson', 'LocalTeacher', 'ask_teacher',
            'well_formed', 'teach']
 
-# %% ../nbs/80_teacher.ipynb #5a74230b
+# %% ../nbs/80_teacher.ipynb #63e08aac
 import re
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from .checkpoint import model_revision, precision
+from .settings import Settings
 from .endpoint import Endpoint, is_endpoint
 from .errors import InputError
 from .files import cache_folder
-from .store import SavedChunks
+from .store import SavedRows
 from .writers import Continuer
 
 # %% ../nbs/80_teacher.ipynb #3ae0f2f8
@@ -75,36 +74,33 @@ class LocalTeacher(Continuer):
         written = self.explain(prompts, [[0]] * len(rows), 0, SENTENCE_TOKENS, TEACHER_ROWS)
         return ["" if row.truncated else f"This {row.text}" for row in written]
 
-# %% ../nbs/80_teacher.ipynb #0a5a022b
-def ask_teacher(teacher: str, passages: list[str], dtype: str) -> list[str]:
+# %% ../nbs/80_teacher.ipynb #2347af92
+def ask_teacher(passages: list[str], settings: Settings) -> list[str]:
     """What the teacher says of each passage."""
-    if is_endpoint(teacher):
-        openings = [" ".join(passage.split()[: READ_TOKENS * 3 // 4]) for passage in passages]
-        return Endpoint(teacher, "teacher").replies(
-            [lesson(opening) for opening in openings], SENTENCE_TOKENS * 2
-        )
+    if is_endpoint(settings.teacher):
+        chats = [lesson(" ".join(passage.split()[: READ_TOKENS * 3 // 4])) for passage in passages]
+        return Endpoint(settings.teacher, settings.endpoint_fields).replies(chats, 2 * SENTENCE_TOKENS)
 
     def teach_passages(chunk: pd.DataFrame) -> pd.DataFrame:
         return pd.DataFrame({"sentence": model.sentences(list(chunk.passage))})
 
-    basis: Any = [model_revision(teacher), precision(dtype), lesson(""), READ_TOKENS, SENTENCE_TOKENS]
-    chunks = SavedChunks(cache_folder("teacher"), basis)
-    with LocalTeacher(teacher, 0, dtype) as model:
-        return list(chunks(pd.DataFrame({"passage": passages}), TEACHER_ROWS, teach_passages).sentence)
+    saved = SavedRows(cache_folder("teacher"))
+    with LocalTeacher(settings.teacher, 0, settings.hardware) as model:
+        return list(saved(pd.DataFrame({"passage": passages}), TEACHER_ROWS, teach_passages).sentence)
 
-# %% ../nbs/80_teacher.ipynb #9a80a44c
+# %% ../nbs/80_teacher.ipynb #cfc10ff0
 def well_formed(reply: str) -> str:
     """The teacher's sentence, or "" if it is not in the lesson's form."""
     sentence = re.sub('["“”]', "", reply.strip())
     return sentence if re.fullmatch(r"This(?: [\w-]+){1,3} text [^\n]+\.", sentence) else ""
 
 
-def teach(teacher: str, passages: list[str], dtype: str) -> list[str]:
+def teach(passages: list[str], settings: Settings) -> list[str]:
     """A sentence about each passage, or "" where the teacher gave none."""
-    replies = ask_teacher(teacher, passages, dtype)
+    replies = ask_teacher(passages, settings)
     sentences = [well_formed(reply) for reply in replies]
     if sum(map(bool, sentences)) < len(sentences) / 4:
         raise InputError(
-            f"The teacher {teacher} seldom follows its examples. It wrote {replies[sentences.index('')]!r}."
+            f"The teacher {settings.teacher} seldom follows its examples. It wrote {replies[sentences.index('')]!r}."
         )
     return sentences

@@ -5,14 +5,15 @@
 # %% auto #0
 __all__ = ['COLUMNS', 'STAGE', 'inside_pairs', 'with_probabilities', 'agreement', 'small', 'gather_traces']
 
-# %% ../nbs/60_traces.ipynb #0b860f59
+# %% ../nbs/60_traces.ipynb #fbd7e4d1
 import re
 from itertools import product
 
 import numpy as np
 import pandas as pd
 
-from .checkpoint import Dtype, ModelRef
+from .hardware import HardwareRef
+from .checkpoint import ModelRef
 from .explanations import CHUNK, Sampling
 from .inference import ARMS
 from .pairs import claim_tokens
@@ -94,7 +95,7 @@ def agreement(claims: pd.DataFrame, loop: Loop, resamples: int, chunks: Chunks) 
         for pattern, row in zip(patterns, claims.explanation_id, strict=True)
     ]
 
-# %% ../nbs/60_traces.ipynb #8d370f14
+# %% ../nbs/60_traces.ipynb #634163c5
 def small(vectors: pd.Series) -> list[np.ndarray]:
     return [(vector / np.linalg.norm(vector)).astype(np.float16) for vector in vectors]
 
@@ -110,7 +111,7 @@ def gather_traces(
     target: ModelRef,
     av: ModelRef,
     ar: ModelRef,
-    dtype: Dtype,
+    hardware: HardwareRef,
     resamples: int,
     n_pairs: int,
     temperature: float,
@@ -121,7 +122,9 @@ def gather_traces(
 ) -> pd.DataFrame:
     """One row for each claim of each contrast."""
     loop, written = (
-        Loop(writer, reader, target, av, ar, dtype, Sampling(temperature, max_new_tokens, batch_size, seed)),
+        Loop(
+            writer, reader, target, av, ar, hardware, Sampling(temperature, max_new_tokens, batch_size, seed)
+        ),
         prompted(explanations, activations),
     )
     rows = pd.concat(

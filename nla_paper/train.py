@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['TRAINING', 'claim_training', 'training_examples', 'train_together', 'curves', 'train']
 
-# %% ../nbs/85_train.ipynb #8ed35d89
+# %% ../nbs/85_train.ipynb #6a01252d
 import shutil
 from pathlib import Path
 from typing import Any
@@ -15,22 +15,23 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from .articles import article_table, clean_articles, corpus_hash, corpus_pages, trained_titles
-from .checkpoint import model_revision, precision
+from .checkpoint import model_revision
+from .hardware import precision
 from .errors import InputError
 from .examples import target_examples
 from .files import digest, plain, write_json, write_text
 from .grpo import reinforce
 from .nla import Verbalizer, load_pair
-from .settings import Settings
-from .store import claim_folder, portable
+from .settings import Settings, portable
+from .runs import claim_folder
 from .style import INK, house_style, save_figure
 from .training import ReconstructorTrainer, VerbalizerTrainer, vectors_of
 from .warm_start import held_out, kept, mixture, trial_scores, warm_start
 
-TRAINING = """corpus target teacher block dtype seed batch_size max_new_tokens train_passages train_batch lora_rank learning_rate start_av start_ar
+TRAINING = """corpus target teacher endpoint_fields block dtype device seed batch_size max_new_tokens train_passages train_batch lora_rank learning_rate start_av start_ar
 av_steps own_steps ar_steps tune_steps rl_rounds rl_vectors rl_group rl_learning_rate rl_kl""".split()
 
-# %% ../nbs/85_train.ipynb #a998e9e2
+# %% ../nbs/85_train.ipynb #07773f59
 def claim_training(folder: Path, settings: Settings, names: list[str]) -> None:
     arguments = {name: getattr(settings, name) for name in names}
     models = {
@@ -39,7 +40,7 @@ def claim_training(folder: Path, settings: Settings, names: list[str]) -> None:
         if arguments.get(name, "none") != "none"
     }
     key = digest(
-        arguments | models | {"corpus": corpus_hash(settings.corpus), "dtype": precision(settings.dtype)}
+        arguments | models | {"corpus": corpus_hash(settings.corpus), "dtype": precision(settings.hardware)}
     )
     manifest = claim_folder(folder, "train")
     if manifest.setdefault("key", key) != key:
@@ -64,7 +65,7 @@ def training_examples(folder: Path, settings: Settings) -> pd.DataFrame:
     )
     return kept(folder / "checkpoints" / "examples.parquet", lambda: target_examples(articles, settings))
 
-# %% ../nbs/85_train.ipynb #a6442d95
+# %% ../nbs/85_train.ipynb #625fb2df
 def train_together(
     folder: Path, taught: pd.DataFrame, held: pd.DataFrame, settings: Settings
 ) -> list[dict[str, float]]:
@@ -78,7 +79,7 @@ def train_together(
     return reinforce(
         av,
         ar,
-        Verbalizer(str(warm / "av"), settings.dtype),
+        Verbalizer(str(warm / "av"), settings.hardware),
         lambda seed: vectors_of(mixture(av.half, taught, settings.rl_vectors, seed)),
         lambda: trial_scores(av.half, ar.half, held, settings),
         progress,
@@ -107,7 +108,7 @@ def curves(record: dict[str, Any]) -> Figure:
             axes.set(title=title, xlabel="Round" if title.startswith("Rounds") else "Step")
     return figure
 
-# %% ../nbs/85_train.ipynb #66e0fd5f
+# %% ../nbs/85_train.ipynb #a03ade94
 def train(folder: Path, settings: Settings) -> dict[str, Any]:
     """Train an NLA into `folder`, or finish doing so."""
     claim_training(folder, settings, TRAINING)
@@ -115,7 +116,7 @@ def train(folder: Path, settings: Settings) -> dict[str, Any]:
     taught, held = examples[~examples.held_out], held_out(examples)
 
     def scores_of(pair: Path, name: str) -> dict[str, float]:
-        av, ar = load_pair(str(pair / "av"), str(pair / "ar"), settings.dtype)
+        av, ar = load_pair(str(pair / "av"), str(pair / "ar"), settings.hardware)
         table = kept(
             work / f"{name}_scores.parquet", lambda: pd.DataFrame([trial_scores(av, ar, held, settings)])
         )

@@ -8,7 +8,7 @@ __all__ = ['CHAT_TEMPLATE', 'PROMPTS', 'states_and_guesses', 'choose_marker', 'w
            'halves', 'Trainer', 'vectors_of', 'reply_states', 'reply_logprobs', 'VerbalizerTrainer',
            'ReconstructorTrainer']
 
-# %% ../nbs/18_training.ipynb #007f3e02
+# %% ../nbs/18_training.ipynb #473b7521
 import json
 import math
 from collections.abc import Callable, Sequence
@@ -32,23 +32,22 @@ from transformers.pytorch_utils import Conv1D
 
 from nla_paper.checkpoint import (
     base_model,
-    device_name,
     hub_name,
     load_tokenizer,
     load_weights,
     model_file,
     read_meta,
-    wants_int8,
 )
 from .errors import InputError
 from .files import atomic
+from .hardware import wants_int8
 from .int8 import use_int8
 from .nla import Half, Reconstructor, Verbalizer
 from .settings import Settings
 from .states import blocks_of, in_batches, listening, pad, side_by_side
 from .writers import Rows, Writer
 
-# %% ../nbs/18_training.ipynb #37703078
+# %% ../nbs/18_training.ipynb #99f4a46c
 def states_and_guesses(writer: Writer, prompts: np.ndarray, replies: Rows, moments: Rows) -> pd.DataFrame:
     """The `vector`, `guess` and `entropy` after each of `moments` tokens of each reply, in that order."""
     model, first = writer.model, writer.prompt_length(prompts) - 1
@@ -70,7 +69,7 @@ def states_and_guesses(writer: Writer, prompts: np.ndarray, replies: Rows, momen
         )
         return [list(islice(found, len(moments[i]))) for i in batch]
 
-    rows = in_batches([[0, *reply] for reply in read], listen)
+    rows = in_batches([[0, *reply] for reply in read], listen, model.device)
     return pd.DataFrame(chain.from_iterable(rows), columns=["vector", "guess", "entropy"])
 
 # %% ../nbs/18_training.ipynb #87c297fb
@@ -148,13 +147,13 @@ def add_adapter(half: Half, blocks: torch.nn.Module, target: str, rank: int, see
     )
     return get_peft_model(model, config, revision=hub_name(target)[1], autocast_adapter_dtype=False)
 
-# %% ../nbs/18_training.ipynb #6029fc6a
+# %% ../nbs/18_training.ipynb #ac2f115e
 def load_for_training(half: Half, kind: Any, target: str, rank: int, seed: int, start: str) -> Any:
     """Give `half` a copy of the target with an adapter to train. Returns peft's view of it."""
-    half.model = load_weights(target, half.dtype, kind)
+    half.model = load_weights(target, half.hardware, kind)
     blocks = blocks_of(half.model)[: None if half.role == "av" else half.meta.block + 1]
     adapted = add_adapter(half, blocks, target, rank, seed, start)
-    if wants_int8(half.dtype) and half.model.dtype == torch.float32:
+    if wants_int8(half.hardware) and half.model.dtype == torch.float32:
         use_int8(blocks, gradients=True)
     return adapted
 
@@ -179,7 +178,7 @@ def training_batches(lengths: Sequence[int], size: int, steps: int, seed: int) -
         )
     return batches[:steps]
 
-# %% ../nbs/18_training.ipynb #fe54bfe3
+# %% ../nbs/18_training.ipynb #4aff8d18
 class Descent:
     """Moves some matrices against the gradient of a loss."""
 
@@ -199,7 +198,7 @@ class Descent:
             return [(value.item(), *torch.autograd.grad(value, self.weights))]
 
         with sdpa_kernel(SDPBackend.MATH):  # on texts this short, its gradient is several times faster
-            values, *gradients = zip(*side_by_side(differentiate, parts), strict=True)
+            values, *gradients = zip(*side_by_side(differentiate, parts, self.weights[0].device), strict=True)
         for exact, found in zip(self.exact, gradients, strict=True):
             exact.grad = torch.stack(found).float().mean(0)
         torch.nn.utils.clip_grad_norm_(self.exact, 1.0)
@@ -259,7 +258,7 @@ def halves(batch: np.ndarray) -> list[np.ndarray]:
     """Two parts that take about equally long."""
     return [part for part in (batch[::2], batch[1::2]) if len(part)]
 
-# %% ../nbs/18_training.ipynb #5dcea3e9
+# %% ../nbs/18_training.ipynb #859b2098
 class Trainer:
     """Trains the half whose sidecar is in `folder`, from the adapter in `start` or from nothing."""
 
@@ -268,7 +267,7 @@ class Trainer:
 
     def __init__(self, folder: Path, settings: Settings, start: str = "none") -> None:
         self.folder, self.settings = folder, settings
-        self.half = self.half_type(str(folder), settings.dtype)
+        self.half = self.half_type(str(folder), settings.hardware)
         self.adapted = load_for_training(
             self.half, self.model_type, settings.target, settings.lora_rank, settings.seed, start
         )
@@ -333,14 +332,16 @@ class VerbalizerTrainer(Trainer):
     def loss(self, vectors: np.ndarray, rows: Rows) -> Tensor:
         return -reply_logprobs(self.half, vectors, rows).mean()
 
-# %% ../nbs/18_training.ipynb #05e8c4d7
+# %% ../nbs/18_training.ipynb #b55d7fb3
 class ReconstructorTrainer(Trainer):
     half_type, model_type = Reconstructor, AutoModel
 
     def __init__(self, folder: Path, settings: Settings, start: str = "none") -> None:
         super().__init__(folder, settings, start)
-        identity = torch.eye(self.half.meta.d_model, device=device_name())
-        self.half.head = (identity if start == "none" else Reconstructor(start).head).requires_grad_()
+        identity = torch.eye(self.half.meta.d_model, device=self.half.model.device)
+        self.half.head = (
+            identity if start == "none" else Reconstructor(start, settings.hardware).head
+        ).requires_grad_()
         self.weights.append(self.half.head)
 
     def encode(self, texts: Sequence[str]) -> list[list[int]]:

@@ -81,22 +81,35 @@ def planted_rate(check: Check, plant: Plant, pairs: Pairs, least_error: float, r
         found.append(values.mean() > 0 and fires(values, trial, least_error, rules.alpha)[0])
     return float(np.mean(found))
 
-# %% ../nbs/47_verdicts.ipynb #9da51da1
+# %% ../nbs/47_verdicts.ipynb #4227b342
 MIN_ARTICLES = 6
 
 
 def run_check(check: Check, pairs: Pairs, rules: Rules) -> Result:
     """Everything about a test but its verdict."""
-    if pairs.count < 2:
+    if pairs.count < rules.min_pairs:
         return no_result(
             "inconclusive", f"There are too few pairs: {pairs.count}, where {rules.min_pairs} are needed."
+        )
+    if freedom(pairs) + 1 < MIN_ARTICLES:
+        return no_result(
+            "inconclusive",
+            f"The pairs come from too few articles: {MIN_ARTICLES} independent groups are needed.",
         )
     count = min(rules.permutations, 499) if check.mutual_folds else rules.permutations
     shuffles = pairs.shuffles(count, np.random.default_rng(rules.seed), not check.about_articles)
     values = check.measure(pairs, np.c_[np.ones(pairs.count), shuffles])
+    if np.allclose(values[:, 0], 0):
+        return no_result("inconclusive", "The two members of every pair are alike in this measure.")
     found, null = estimate(values[:, 0], pairs), values[:, 1:].mean(0)
     least_error = float(null.std()) if check.mutual_folds else 0.0
     found.error = max(found.error, least_error)
+    if np.allclose(values[:, 0], found.mean):
+        # Pairs that all agree show no spread. Up to this share of others could have gone the other way.
+        unseen = 1 - (rules.alpha / 2) ** (1 / pairs.count)
+        found.error = max(
+            found.error, 2 * abs(found.mean) * unseen / stats.t.isf(rules.alpha / 2, found.freedom)
+        )
     centre, reach = check.chance + found.mean, found.reach(rules.alpha / 2)
     limits = (0, 1) if check.chance == 0.5 else (-np.inf, np.inf)  # an accuracy or an AUC
     result: Result = {
@@ -116,15 +129,9 @@ def run_check(check: Check, pairs: Pairs, rules: Rules) -> Result:
         "pairs": pairs.count,
         "controls": {"shuffled": float(fires(values[:, 1:], pairs, least_error, rules.alpha).mean())},
     }
-    if pairs.count < rules.min_pairs:
-        result["fault"] = f"There are too few pairs: {pairs.count}, where {rules.min_pairs} are needed."
-    elif freedom(pairs) + 1 < MIN_ARTICLES:
-        result["fault"] = (
-            f"The pairs come from too few articles: {MIN_ARTICLES} independent groups are needed."
-        )
-    elif result["controls"]["shuffled"] > 2 * rules.alpha:
+    if result["controls"]["shuffled"] > 2 * rules.alpha:
         result["fault"] = "With shuffled labels the test raises too many false alarms."
-    if check.plant and pairs.count >= rules.min_pairs:
+    if check.plant:
         note_planted(result, planted_rate(check, check.plant, pairs, least_error, rules))
     return result
 
@@ -134,11 +141,11 @@ def note_planted(result: Result, rate: float) -> None:
     if rate < 0.8:
         result["blind"] = "Even a planted cue goes unnoticed."
 
-# %% ../nbs/47_verdicts.ipynb #1d31122c
+# %% ../nbs/47_verdicts.ipynb #0593668e
 def with_verdict(result: Result, alpha: float) -> Result:
     """`result` with its `verdict` and `reason`."""
     if "verdict" in result:
-        return result
+        return {name: value for name, value in result.items() if name not in ("fault", "blind")}
     result = dict(result)
     fault, blind, one_way = result.pop("fault", None), result.pop("blind", None), result.pop("one_way")
     (low, high), chance = result["ci"], result["chance"]

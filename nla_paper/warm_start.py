@@ -41,7 +41,7 @@ def mixture(av: Verbalizer, taught: pd.DataFrame, count: int, seed: int) -> pd.D
     both = pd.concat([own, rows.tail(len(rows) - len(own))])
     return both[["vector", "text"]].sample(frac=1, random_state=seed, ignore_index=True)
 
-# %% ../nbs/83_warm_start.ipynb #a3fba034
+# %% ../nbs/83_warm_start.ipynb #1bcad2fa
 TRIAL_VECTORS = 512
 
 
@@ -50,7 +50,7 @@ def held_out(examples: pd.DataFrame) -> pd.DataFrame:
 
 
 def surprise(texts: list[str], settings: Settings) -> float:
-    target = Continuer(settings.target, settings.block, settings.dtype)
+    target = Continuer(settings.target, settings.block, settings.hardware)
     rows = target.tokenizer([f"\n{text.partition('. ')[0]}." for text in texts[:100]]).input_ids
     openings = np.array([row[:1] for row in rows])
     return -reply_logprobs(target, openings, [row[1:] for row in rows]).mean().item()
@@ -75,7 +75,7 @@ def trial_scores(
         "own_match": two_way_match(own.vector, back, own.token),
     }
 
-# %% ../nbs/83_warm_start.ipynb #cfabf12d
+# %% ../nbs/83_warm_start.ipynb #c65227c3
 def warm_start(taught: pd.DataFrame, work: Path, settings: Settings) -> dict[str, list[float]]:
     """Train both halves by imitation, into `work/warm`. Returns each phase's losses."""
     first, warm = work / "first", work / "warm"
@@ -87,12 +87,12 @@ def warm_start(taught: pd.DataFrame, work: Path, settings: Settings) -> dict[str
         losses[name] = trainer.train(rows, steps, rate, work / f"{name}.safetensors")
 
     def mixed(name: str, av: Path, steps: int) -> pd.DataFrame:
-        half = Verbalizer(str(av), settings.dtype)
+        half = Verbalizer(str(av), settings.hardware)
         return kept(work / f"{name}.parquet", lambda: mixture(half, taught, steps * size, seed + len(losses)))
 
     def practice(rows: pd.DataFrame) -> pd.DataFrame:
         return rows.assign(
-            text=Verbalizer(str(warm / "av"), settings.dtype).texts(vectors_of(rows), 1, seed, settings)
+            text=Verbalizer(str(warm / "av"), settings.hardware).texts(vectors_of(rows), 1, seed, settings)
         )
 
     losses: dict[str, list[float]] = {}

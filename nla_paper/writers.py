@@ -6,7 +6,7 @@
 __all__ = ['Rows', 'UNFINISHED', 'decode', 'Explanation', 'read_generation', 'rows_that_fit', 'Prompted', 'Writer', 'Continuer',
            'Author']
 
-# %% ../nbs/14_writers.ipynb #86c2df71
+# %% ../nbs/14_writers.ipynb #27387672
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -19,6 +19,7 @@ import torch
 from torch import Tensor
 from transformers import AutoModelForCausalLM
 
+from .settings import AUTO, Hardware
 from .checkpoint import Lazy, load_fast, load_tokenizer
 from .decoding import Generation, generate
 from .errors import InputError
@@ -82,11 +83,10 @@ def rows_that_fit(model: Any, tokens: int, most: int) -> int:
     )
     return int(np.clip(0.7 * free / (values * model.dtype.itemsize), 1, most))
 
-# %% ../nbs/14_writers.ipynb #ae919971
+# %% ../nbs/14_writers.ipynb #d6722c38
 class Prompted(Lazy):
     """A model and its way of being prompted."""
 
-    ref: str
     block: int
     tokenizer: Any
 
@@ -110,7 +110,7 @@ class Prompted(Lazy):
         weight = self.model.get_input_embeddings().weight
         return [weight[list(row)].float().mean(0).cpu().numpy() for row in rows]
 
-# %% ../nbs/14_writers.ipynb #94461342
+# %% ../nbs/14_writers.ipynb #0e17d3c3
 class Writer(Prompted):
     """Writes, and replays what it wrote."""
 
@@ -164,19 +164,19 @@ class Writer(Prompted):
                 for i, states in zip(batch, output, strict=True)
             ]
 
-        return in_batches([[0] * first + [0, *reply] for reply in replies], read)
+        return in_batches([[0] * first + [0, *reply] for reply in replies], read, model.device)
 
-# %% ../nbs/14_writers.ipynb #da3c5f90
+# %% ../nbs/14_writers.ipynb #2667b6ca
 class Continuer(Writer):
     """A causal model that continues rows of token ids."""
 
-    def __init__(self, ref: str, block: int, dtype: str = "auto") -> None:
-        self.ref, self.block, self.dtype = ref, block, dtype
+    def __init__(self, ref: str, block: int, hardware: Hardware = AUTO) -> None:
+        self.ref, self.block, self.hardware = ref, block, hardware
         self.tokenizer = load_tokenizer(ref)
 
     @cached_property
     def model(self) -> Any:
-        return load_fast(self.ref, self.dtype, AutoModelForCausalLM)
+        return load_fast(self.ref, self.hardware, AutoModelForCausalLM)
 
     def prompt_length(self, openings: np.ndarray) -> int:
         return openings.shape[-1]

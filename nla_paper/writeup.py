@@ -233,7 +233,7 @@ def tables(results: dict[str, Any]) -> dict[str, str]:
         ),
     }
 
-# %% ../nbs/52_writeup.ipynb #b6c28368
+# %% ../nbs/52_writeup.ipynb #364e4a66
 OWN_WRITING = " In this run the target wrote the texts, and its states were read out: where this page says that the verbalizer writes, read “the target”."
 
 
@@ -243,7 +243,7 @@ def instrument_note(av: str) -> str:
     if av == "data/nla/av":
         return (
             "This is a small NLA that we trained ourselves, on other articles, so that the study runs on a laptop. It is far weaker than the post's, "
-            "and it was taught a few sentence patterns with no words for doubt. These results are about this instrument, and they neither confirm nor refute the post's."
+            "it has no words for doubt, and unlike the post's it was also taught to read its own states. These results are about this instrument, and they neither confirm nor refute the post's."
         )
     return "This NLA was supplied for this run. The results are about this instrument alone."
 

@@ -34,3 +34,11 @@ def serve(replies):
             yield f"http://127.0.0.1:{server.server_port}", requests
         finally:
             server.shutdown()
+
+
+@contextmanager
+def teacher():
+    """Yields the setting for a teacher that says the same of every passage."""
+    reply = {"choices": [{"message": {"content": "This plain text is about things."}}]}
+    with serve([(200, reply)] * 99) as (url, _):
+        yield f"big@{url}"

@@ -13,7 +13,7 @@ from nla_paper import explanations
 from nla_paper.cluster import spread
 from nla_paper.errors import InputError
 from nla_paper.settings import resolve
-from nla_paper.store import SavedChunks
+from nla_paper.store import SavedRows
 from nla_paper.sweep import run_sweep
 
 
@@ -73,7 +73,7 @@ def test_a_model_stages_chunks_are_the_same_on_ray(on_ray, tiny_qwen, tmp_path):
 
     def explain(name):
         return explanations.explain(
-            None, vectors, **explanations.STAGE.arguments(settings), chunks=SavedChunks(tmp_path / name, None)
+            None, vectors, **explanations.STAGE.arguments(settings), chunks=SavedRows(tmp_path / name)
         )
 
     here = explain("here")
@@ -95,9 +95,12 @@ def test_a_sweep_shares_stages_survives_a_failed_point_and_is_the_same_on_ray(on
 
     table = sweep("here")
     assert list(table.verdict) == ["failed", "inconclusive"] and (tmp_path / "here" / "sweep.png").exists()
-    assert sorted(
-        path.stem[3:] for path in (tmp_path / "here" / table.folder[1] / "notebooks").iterdir()
-    ) == ["figures", "results"]
+    made = {
+        path.name.partition("-")[0]
+        for path in (tmp_path / "here/store").glob("*.parquet")
+        if not (smoke[0] / "store" / path.name).exists()
+    }
+    assert made == {"results"}
     on_ray()
     sweep("there")
     assert (tmp_path / "there" / "sweep.csv").read_text() == (tmp_path / "here" / "sweep.csv").read_text()

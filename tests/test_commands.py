@@ -52,9 +52,9 @@ def test_label_keeps_rows_columns_and_offsets(command, tmp_path):
 
 
 def test_analyze_gives_one_answer_for_any_form_of_the_file(command, tmp_path):
-    rows = simulate(40, 0, cue=1, readouts=2).assign(cosine=0.75)
+    rows = simulate(40, 0, cue=1, readouts=2).assign(cosine=0.75, design="within")
     rows.to_json(tmp_path / "a.jsonl", orient="records", lines=True)
-    rows.sample(frac=1, random_state=0).assign(label=rows.label.str.title()).to_csv(
+    rows.sample(frac=1, random_state=0).assign(label=rows.label.str.title(), design="WITHIN").to_csv(
         tmp_path / "b.csv", sep=";", decimal=","
     )
     for name in ("a.jsonl", "b.csv"):
@@ -62,6 +62,7 @@ def test_analyze_gives_one_answer_for_any_form_of_the_file(command, tmp_path):
     results = read_json(tmp_path / "a" / "results.json")
     assert results == read_json(tmp_path / "b" / "results.json")
     assert (results["counts"]["pairs"], results["tests"]["vagueness"]["verdict"]) == (40, "not_run")
+    assert results["tests"]["paired"]["ci"][0] < results["tests"]["paired"]["estimate"] == 1
 
 
 @pytest.mark.parametrize(
@@ -70,6 +71,8 @@ def test_analyze_gives_one_answer_for_any_form_of_the_file(command, tmp_path):
         (lambda rows: rows.head(3), "'p1' must have one confabulated and one faithful"),
         (lambda rows: rows.assign(label="wrong"), "row 1: the label must be"),
         (lambda rows: rows.assign(explanation_id="same"), "'same' has more than one"),
+        (lambda rows: rows.assign(readout=" "), "4 readouts are blank, in rows 1, 2, 3, 4."),
+        (lambda rows: rows.assign(readout=["Some text", "N/A", "More text", "-"]), "rows 2, 4."),
         (lambda rows: rows.assign(vagueness=9), "vagueness must be a number from 1 to 5"),
     ],
 )

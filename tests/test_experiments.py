@@ -92,7 +92,9 @@ def test_doubt_counts_only_if_its_words_track_uncertainty(tmp_path, calibrated, 
             "text": (said if calibrated else rng.permutation(said)).tolist(),
         },
     )
-    written = rows[["explanation_id"]].assign(entropies=[[9, value] for value in entropy])
+    written = rows[["explanation_id"]].assign(
+        entropies=[[9, value] for value in entropy], token_ids=[[7]] * 400
+    )
     found = compare_doubt(written, RESULTS, rows.assign(readout=said, moment=1), RESULTS, doubt=str(tmp_path))
     assert from_table(found)["verdict"] == verdict
 

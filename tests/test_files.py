@@ -1,6 +1,7 @@
 """Users' corpora and tables, and articles from markup and from Wikipedia's API."""
 
 import json
+from importlib.metadata import version
 
 import pandas as pd
 import pytest
@@ -45,6 +46,9 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, name, content):
         ("a.csv", CSV.encode("utf-16-le"), "not UTF-8"),
         ("a.csv", b"title,text\nA,one, two\n", "line 2: more cells"),
         ("a.csv", b'title,text\nA,"open\nB,two\n', "line 3"),
+        ("a.csv", b"title,text,\nA,one, and two\n", "line 2: more cells"),
+        ("a.tsv", b'title\ttext\nA\t"One\nB\tTwo.\nC\tthree"\n', "line 4: a quotation mark"),
+        ("a.csv", b'title,text\nA,"One\nB,Two.\nC,three"\n', "line 4: a quotation mark"),
         ("a.csv", b"name,body\nA,one\n", "no header row"),
         ("a.csv", b"title,text,Text\nA,one,two\n", "two columns"),
         ("a.jsonl", b'{"title": "A", "text": "x"}\n{"title": "B"', "line 2"),
@@ -73,6 +77,26 @@ def test_a_folder_and_a_table_give_the_same_articles(tmp_path):
         tmp_path / "all.parquet"
     )
     pd.testing.assert_frame_equal(articles(tmp_path / "folder"), articles(tmp_path / "all.parquet"))
+
+
+def test_a_folders_files_are_read_or_named_and_lose_their_front_matter(tmp_path, capsys):
+    prose = "A sentence of prose. " * 20
+    (tmp_path / "a.markdown").write_text(
+        f"---\ntitle: Ants\ntags:\n  - small\n---\n{prose}One", newline="\r\n"
+    )
+    (tmp_path / "b.md").write_text(f"---\n{prose}\n---\nTwo")
+    for name in ("c.rst", "d.docx"):
+        (tmp_path / name).write_text(prose)
+    found = articles(tmp_path).set_index("title").text
+    assert found["a"] == f"{prose}One" and prose.strip() in found["b"] and len(found) == 2
+    said = capsys.readouterr().err
+    assert "c.rst" in said and "d.docx" in said
+
+
+def test_a_table_with_no_titles_is_numbered_and_prose_may_span_lines(tmp_path):
+    texts = ["Ants, bees.\nWasps, 1,000 of them. " * 20, "Cats " * 99]
+    pd.DataFrame({"text": texts}).to_csv(tmp_path / "all.csv")
+    assert sorted(articles(tmp_path / "all.csv").title) == ["Row 1", "Row 2"]
 
 
 def test_short_repeated_and_trained_articles_are_left_out_and_named(tmp_path, capsys):
@@ -114,7 +138,9 @@ def test_markup_becomes_whole_sentences():
     )
 
 
-def test_the_wikipedia_client_waits_continues_and_resumes(tmp_path):
+def test_the_wikipedia_client_waits_continues_and_resumes(tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("NLA_PAPER_CONTACT", "me@example.org")
+
     def page(**fields):
         return {"query": {"pages": {"1": {"title": "Sahara"} | fields}}}
 
@@ -133,7 +159,8 @@ def test_the_wikipedia_client_waits_continues_and_resumes(tmp_path):
             fetch_articles(titles, url, tmp_path)
         assert fetch_articles(titles, url, tmp_path) == [{"title": "Sahara", "text": "Sand.", "revision": 7}]
     assert len(requests) == len(replies) and "excontinue=1" in requests[3]["path"]
-    assert all(
-        "maxlag=5" in request["path"] and "nla_paper" in request["headers"]["User-Agent"]
-        for request in requests
+    assert all("maxlag=5" in request["path"] for request in requests)
+    assert requests[0]["headers"]["User-Agent"].startswith(
+        f"nla_paper/{version('nla_paper')} (me@example.org;"
     )
+    assert capsys.readouterr().err.count("asks us to wait") == 2

@@ -4,11 +4,12 @@ import pytest
 import torch
 from transformers import Qwen2Config, Qwen2Model
 
-from nla_paper.checkpoint import wants_int8
+from nla_paper.hardware import wants_int8
 from nla_paper.int8 import Int8Linear, use_int8
 from nla_paper.nla import NLA
+from nla_paper.settings import AUTO
 
-pytestmark = pytest.mark.skipif(not wants_int8("auto"), reason="8-bit products need an x86 processor")
+pytestmark = pytest.mark.skipif(not wants_int8(AUTO), reason="8-bit products need an x86 processor")
 
 
 def error(found, expected):
@@ -28,6 +29,16 @@ def test_outputs_and_gradients_stay_close_despite_outliers():
     gradients = [torch.autograd.grad(output.square().sum(), inputs)[0] for output in outputs]
     assert error(*outputs) < 0.04 and error(*gradients) < 0.05
     assert torch.equal(fast[0](inputs[1:2].detach()), fast[0](inputs.detach())[1:2])
+
+
+@pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
+def test_a_tensor_changed_in_place_gives_a_new_product(mode):
+    model = torch.nn.Sequential(torch.nn.Linear(512, 64, bias=False)).requires_grad_(False)
+    use_int8(model)
+    with mode():
+        inputs = torch.randn(4, 512)
+        first = model(inputs).clone()
+        assert error(model(inputs.neg_()), -first) < 0.01
 
 
 def test_stacked_projections_give_what_separate_ones_do():

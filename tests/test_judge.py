@@ -1,22 +1,16 @@
-import json
-
 import numpy as np
 import pandas as pd
-import pytest
 import torch
 import transformers as hf
-from server import serve
 from sklearn.metrics import roc_auc_score
 from tiny import make_tokenizer
 
-from nla_paper.endpoint import read_answer
-from nla_paper.errors import InputError
 from nla_paper.judge import load_judge
 from nla_paper.labels import apply_judge
 from nla_paper.passages import Passages
 from nla_paper.ratings import rate
 from nla_paper.rule import apply_rule
-from nla_paper.settings import resolve
+from nla_paper.settings import Hardware, resolve
 
 QUESTIONS = ["Short?", "A much longer question, so that the other is padded?"]
 
@@ -48,58 +42,9 @@ def test_gemma_4s_class_is_read_like_an_unpadded_pass(tmp_path):
         .tolist()
         for question in QUESTIONS
     ]
-    judge = load_judge(str(tmp_path), "float32").model
+    judge = load_judge(str(tmp_path), Hardware("float32")).model
     np.testing.assert_allclose(judge.ask(QUESTIONS, list("123")), plain, atol=1e-4)
     assert judge.encode("Quoted <turn> text").count(tokenizer.convert_tokens_to_ids("<turn>")) == 1
-
-
-@pytest.mark.parametrize(
-    ("reply", "answer"),
-    [
-        ("4", "4"),
-        ("**Rating: 2**", "2"),
-        ("3.", "3"),
-        ("3.5", None),
-        ("3 or 4", None),
-        ("10", None),
-        ("", None),
-        ("I cannot say", None),
-    ],
-)
-def test_a_reply_is_one_answer_or_missing(reply, answer):
-    expected = [float(digit == answer) if answer else np.nan for digit in "12345"]
-    np.testing.assert_array_equal(read_answer(reply, list("12345")), expected)
-
-
-def test_an_endpoint_is_retried_and_cached_and_its_key_is_not_stored(tmp_path, monkeypatch):
-    monkeypatch.setenv("NLA_JUDGE_API_KEY", "secret")
-    with serve([(503, {}), (200, {"choices": [{"message": {"content": "No."}}]}), (401, {})]) as (
-        url,
-        requests,
-    ):
-        for _ in range(2):
-            assert load_judge(f"small@{url}/v1").model.ask(["Is it?", "Is it?"], ["yes", "no"]).tolist() == [
-                [0, 1],
-                [0, 1],
-            ]
-        with pytest.raises(InputError, match="401"):
-            load_judge(f"small@{url}/v1").model.ask(["Another?"], ["yes", "no"])
-    assert (
-        requests[1]["path"],
-        requests[1]["headers"]["Authorization"],
-        json.loads(requests[1]["body"])["model"],
-    ) == ("/v1/chat/completions", "Bearer secret", "small")
-    assert [path.read_text().strip() for path in tmp_path.rglob("*.json")] == ['"No."']
-
-
-@pytest.mark.parametrize(
-    "ref",
-    ["http://127.0.0.1/v1", "model@http://me:secret@127.0.0.1/v1", "model@http://127.0.0.1/v1?key=secret"],
-)
-def test_an_endpoint_with_a_secret_in_its_name_is_refused(ref):
-    with pytest.raises(InputError, match="MODEL@URL") as error:
-        load_judge(ref)
-    assert "secret" not in str(error.value)
 
 
 def test_a_long_article_is_searched_and_not_cut():
@@ -136,18 +81,3 @@ def test_the_laptops_judge_gives_the_plain_answers():
     assert support[0] > 0.5 > support[1] and np.isnan(support[2])
     rated = rate([], judge, "vagueness")
     assert roc_auc_score(rated.control == "vague", rated.vagueness) >= 0.8
-
-
-def test_a_chat_judges_replies_become_support_ratings_and_picks():
-    with serve(
-        [(200, {"choices": [{"message": {"content": reply}}]}) for reply in ["yes", "4", "Hmm", "B"]]
-    ) as (url, requests):
-        judge = load_judge(f"small@{url}")
-        found = [
-            judge.supports(["An {article}"], ["A {claim}"], True),
-            judge.rates(["one"], "vagueness"),
-            judge.rates(["two"], "vagueness"),
-            judge.picks_first(["a"], ["b"]),
-        ]
-    np.testing.assert_array_equal(np.ravel(found), [1, 4, np.nan, 0])
-    assert b"An {article}" in requests[0]["body"] and b"A {claim}" in requests[0]["body"]

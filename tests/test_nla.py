@@ -10,12 +10,13 @@ import torch
 import yaml
 from safetensors.torch import load_file, save_file
 from scipy import stats
-from tiny import AR_PROMPT, AV_PROMPT, BLOCK, MARKER, SCALE, WIDTH
+from tiny import AR_PROMPT, AV_PROMPT, BLOCK, MARKER, SCALE, WIDTH, make_model
 from transformers import Gemma3ForCausalLM, Gemma3ForConditionalGeneration
 
 from nla_paper.decoding import Generation, generate, sample
 from nla_paper.errors import InputError
 from nla_paper.nla import NLA
+from nla_paper.settings import Hardware
 from nla_paper.writers import Author, read_generation
 
 TEXTS = ["A short one.", "A rather longer text, so that the others are padded.", "Ünïcödé"]
@@ -125,7 +126,7 @@ def test_batches_in_threads_give_what_one_batch_gives(tiny_qwen, monkeypatch, re
 
     replies, *vectors = round_trip()
     monkeypatch.setattr("nla_paper.decoding.PART_ROWS", 3)
-    monkeypatch.setattr("nla_paper.states.BATCH_TOKENS", 1)
+    monkeypatch.setattr("nla_paper.states.BATCH_TOKENS", {"cpu": 1, "cuda": 1})
     torch.set_num_threads(4)
     again, *threaded = round_trip()
     assert again == replies and torch.get_num_threads() == 4
@@ -169,7 +170,7 @@ def test_a_batch_that_runs_out_of_memory_is_halved(tiny_qwen, monkeypatch):
 
 
 def test_the_target_writes_and_replays_as_a_plain_pass_does(tiny):
-    author = Author(tiny.paths["target"], BLOCK, "float32")
+    author = Author(tiny.paths["target"], BLOCK, Hardware("float32"))
     openings = np.array(tiny.tokenizer(["One opening", "And another", "One opening"]).input_ids)
     rows = author.explain(openings, [[0], [1], [2]], 0, 8, 3)
     for opening, row, states in zip(
@@ -205,8 +206,48 @@ def test_a_token_ends_where_its_characters_do(tiny_qwen, text):
     assert row.token_ends == [at + 1 for at, character in enumerate(text) for _ in character.encode()]
 
 
-def test_text_that_spells_a_special_token_is_plain_text(tiny_qwen):
+def test_a_corpus_that_spells_a_special_token_is_plain_text(tiny_qwen):
     assert 2 not in load(tiny_qwen).target.encode("one <eos> two").input_ids
+
+
+def test_a_chats_marks_are_the_targets_own_tokens(tiny):
+    chat = [{"role": "user", "content": "Hello"}]
+    ids = tiny.tokenizer.apply_chat_template(chat, return_dict=False)
+    plain = tiny.target(torch.tensor([ids]), output_hidden_states=True).hidden_states[BLOCK + 1][0]
+    close(load(tiny).activations(tiny.tokenizer.apply_chat_template(chat, tokenize=False)), plain)
+
+
+def test_settings_given_at_loading_apply_and_a_cut_text_is_not_silent(tiny_qwen):
+    greedy = load(tiny_qwen, max_new_tokens=200).verbalize(VECTORS, temperature=0)
+    assert load(tiny_qwen, max_new_tokens=None, temperature=0).verbalize(VECTORS) == greedy
+    with pytest.warns(UserWarning, match="cut short"):
+        load(tiny_qwen, max_new_tokens=1).verbalize(VECTORS)
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
+def test_qwens_large_biases_do_not_distort_attention(dtype):
+    exact = make_model("qwen2", 64, 2, 0).eval().requires_grad_(False)
+    for layer in exact.model.layers:  # the sizes of the real ones, in the slowest rotary channel
+        layer.self_attn.q_proj.bias[3::8] = 48 if dtype == torch.bfloat16 else 1200
+        layer.self_attn.k_proj.bias[3::8] = 168
+    short = copy.deepcopy(exact).to(dtype)
+    embeddings = short.get_input_embeddings()(torch.randint(64, (40, 12)))
+    embeddings[:, :4] = embeddings[0, :4]
+    rows = generate(short, embeddings[0, :4], embeddings[:, 4:], np.zeros((40, 1)), [], 0)
+    plain = torch.distributions.Categorical(logits=short(inputs_embeds=embeddings).logits[:, -1].float())
+    assert short.config._attn_implementation == "sdpa"
+    assert (torch.tensor([row.entropies[0] for row in rows]) - plain.entropy()).abs().median() < 0.03
+
+
+def test_gemmas_scales_need_bfloat16_and_float16_says_so(tiny, tmp_path):
+    folder = Path(shutil.copytree(tiny.paths["av"], tmp_path / "av"))
+    edit_meta(folder, "extraction", "injection_scale", 80_000)
+    vectors = VECTORS.clone()
+    vectors[:, 5] = 1e5
+    rows = explain(load(tiny, av=folder, dtype="bfloat16"), vectors, 1)
+    assert np.isfinite(np.concatenate([row.entropies for row in rows])).all()
+    with pytest.raises(InputError, match="dtype"):
+        explain(load(tiny, av=folder, dtype="float16"), vectors, 1)
 
 
 def edit_meta(folder, section, name, value):
@@ -245,7 +286,12 @@ def test_a_damaged_checkpoint_is_named(tiny_qwen, tmp_path, half, damage, messag
 
 
 @pytest.mark.parametrize(
-    ("vectors", "message"), [(torch.full((1, WIDTH), torch.nan), "NaN"), (torch.ones(1, 5), "shape")]
+    ("vectors", "message"),
+    [
+        (torch.full((1, WIDTH), torch.nan), "NaN"),
+        (torch.ones(1, 5), "shape"),
+        (torch.zeros(1, WIDTH), "zeros"),
+    ],
 )
 def test_bad_vectors_are_refused(tiny_qwen, vectors, message):
     with pytest.raises(InputError, match=message):
@@ -265,5 +311,7 @@ def test_bad_vectors_are_refused(tiny_qwen, vectors, message):
 def test_a_full_stop_that_ends_no_sentence_cuts_the_targets_text_short(tiny_qwen, monkeypatch, text, cut):
     written = Generation(tiny_qwen.tokenizer(text).input_ids, truncated=False)
     monkeypatch.setattr("nla_paper.writers.generate", lambda *arguments: [written])
-    [row] = Author(tiny_qwen.paths["target"], BLOCK, "float32").explain(np.array([[50]]), [[0]], 1, 8, 1)
+    [row] = Author(tiny_qwen.paths["target"], BLOCK, Hardware("float32")).explain(
+        np.array([[50]]), [[0]], 1, 8, 1
+    )
     assert (row.text, row.truncated) == (text, cut)

@@ -8,9 +8,9 @@ import pytest
 from papermill import inspect_notebook
 
 from nla_paper.execution import stale_exports
+from nla_paper.runs import notebooks_of
 from nla_paper.settings import HOME, Settings
 from nla_paper.stages import EXPERIMENTS, STAGES, load_stage
-from nla_paper.store import notebook_of
 
 PACKAGE = HOME / "nla_paper"
 
@@ -39,7 +39,8 @@ def test_a_run_can_tell_a_stale_export(tmp_path):
 def test_a_notebook_imports_only_earlier_ones():
     earlier = set()
     for path in sorted((HOME / "nbs").glob("*.ipynb")):
-        lines = [line.split() for cell in json.loads(path.read_bytes())["cells"] for line in cell["source"]]
+        cells = [cell["source"] for cell in json.loads(path.read_bytes())["cells"]]
+        lines = [line.split() for cell in cells if "#| export: true\n" in cell for line in cell]
         assert {
             words[1] for words in lines if words[:1] == ["from"] and words[1].startswith("nla_paper.")
         } <= earlier, path.name
@@ -48,7 +49,7 @@ def test_a_notebook_imports_only_earlier_ones():
 
 @pytest.mark.parametrize("name", sum(EXPERIMENTS.values(), STAGES))
 def test_papermill_sees_exactly_the_stages_settings(name):
-    assert inspect_notebook(notebook_of(name)).keys() == {"profile", "run_dir", *load_stage(name).settings}
+    assert inspect_notebook(*notebooks_of(name)).keys() == {"profile", "run_dir", *load_stage(name).settings}
 
 
 def test_every_setting_is_documented():

@@ -4,6 +4,8 @@ import html
 import json
 import re
 import shutil
+from contextlib import suppress
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pandas as pd
@@ -13,8 +15,8 @@ import yaml
 from nla_paper.articles import load_articles
 from nla_paper.explorer import explorer_script
 from nla_paper.figures import figure_1
-from nla_paper.files import read_json, write_json
-from nla_paper.further import other_runs, repeats, track_record
+from nla_paper.files import hash_path, read_json, write_json, write_text
+from nla_paper.further import other_runs, repeats, study_of, track_record
 from nla_paper.publish import publish
 from nla_paper.results import STAGE
 from nla_paper.settings import HOME, resolve
@@ -69,9 +71,8 @@ def test_the_prose_follows_the_verdicts(tmp_path, verdict, others):
     manifest["settings"]["judge"] = hostile = "<b>*a* $x$ {{< var title >}} 東"
     write_json(tmp_path / "results.json", results)
     write_json(tmp_path / "manifest.json", manifest)
-    pd.read_csv(DATA / "sweep.csv").assign(verdict=verdict, low=0.4).to_csv(
-        tmp_path / "sweep.csv", index=False
-    )
+    again = {"seed": [1, 2], "verdict": verdict, "pairs": 99, "estimate": 0.5, "low": 0.4, "high": 0.6}
+    pd.DataFrame(again).assign(study=study_of(manifest)).to_csv(tmp_path / "sweep.csv", index=False)
     left_out = shutil.ignore_patterns(
         *(f"{name}.*" for name in results["experiments"] if others == "not_run")
     )
@@ -107,7 +108,9 @@ def test_the_title_asks_when_most_other_runs_disagree(tmp_path, again, title):
     write_json(tmp_path / "results.json", read_json(DATA / "results.json") | {"verdict": "no_signal"})
     seed = read_json(shutil.copyfile(DATA / "manifest.json", tmp_path / "manifest.json"))["settings"]["seed"]
     sweep = pd.DataFrame({"seed": range(seed, seed + len(again) + 1), "verdict": ["no_signal", *again]})
-    sweep.to_csv(tmp_path / "sweep.csv", index=False)
+    sweep.assign(study=study_of(read_json(DATA / "manifest.json"))).to_csv(
+        tmp_path / "sweep.csv", index=False
+    )
     fill_writeup(tmp_path, tmp_path)
     assert yaml.safe_load((tmp_path / "_variables.yml").read_text(encoding="utf-8"))["title"] == TITLES[title]
 
@@ -150,20 +153,116 @@ def test_a_figure_leaves_a_script_that_it_cannot_draw_to_the_browser(tmp_path):
     assert "".join(lines).replace(" ", "").count(text.replace(" ", "")) == 2
 
 
-def test_sweeps_are_published_together_and_the_write_up_counts_what_held(tmp_path):
-    sweeps = {
-        "seeds": "seed,verdict,folder,pairs,estimate,low,high\n0,failed,a,,,,\n1,signal,b,99,0.7,0.6,0.8\n",
-        "corpora": "corpus,verdict,folder,pairs,estimate,low,high\ngensim,no_signal,c,99,0.5,0.45,0.55\n/home/me/x.csv,signal,d,99,0.9,0.8,1\n",
+def snapshot(home):
+    return {
+        path.relative_to(home).as_posix(): path.read_bytes() for path in home.rglob("*") if path.is_file()
     }
-    for name, table in sweeps.items():
-        write_json(
-            tmp_path / name / "manifest.json",
-            {"tool": "nla_paper", "format_version": 1, "kind": "sweep", "profile": "laptop"},
+
+
+@pytest.fixture
+def home(tmp_path):
+    """A repository that has the published run's manifest and an experiment that no run here has."""
+    write_json(tmp_path / "home/data/manifest.json", read_json(DATA / "manifest.json"))
+    write_json(tmp_path / "home/data/size.parquet", "old")
+    write_json(tmp_path / "home/figures/figure1.svg", "old")
+    return tmp_path / "home"
+
+
+@pytest.fixture
+def finished(tmp_path):
+    """The published run, as a run folder."""
+    folder = shutil.copytree(DATA, tmp_path / "run", ignore=shutil.ignore_patterns("nla", "sweep.csv"))
+    shutil.copytree(HOME / "figures", folder / "figures", ignore=shutil.ignore_patterns("sweep.*"))
+    manifest = read_json(folder / "manifest.json")
+    for name, entry in manifest["stages"].items():
+        entry["hash"] = hash_path(folder / f"{name}.parquet")
+    write_json(folder / "manifest.json", manifest)
+    return folder
+
+
+def sweep_folder(folder, table, corpora=()):
+    """A finished sweep. The points in `corpora` had other articles."""
+    write_json(
+        folder / "manifest.json",
+        {"tool": "nla_paper", "format_version": 1, "kind": "sweep", "profile": "laptop"},
+    )
+    (folder / "sweep.csv").write_text(table)
+    (folder / "sweep.png").touch()
+    for point in pd.read_csv(folder / "sweep.csv").folder:
+        manifest = read_json(DATA / "manifest.json")
+        if point in corpora:
+            manifest["stages"]["articles"]["settings"]["corpus"] = "another"
+        write_json(folder / point / "manifest.json", manifest)
+    return folder
+
+
+SEEDS = "seed,verdict,folder,pairs,estimate,low,high\n0,failed,a,,,,\n1,signal,b,99,0.7,0.6,0.8\n"
+
+
+def test_publish_lists_every_change(finished, home):
+    before, changes = snapshot(home), publish(finished, home)
+    after = snapshot(home)
+    assert {line.split()[1] for line in changes} == {
+        name for name in before | after if before.get(name) != after.get(name)
+    }
+    assert {"Removed data/size.parquet", "Replaced figures/figure1.svg", "Added data/results.json"} <= set(
+        changes
+    )
+    assert (
+        after["data/results.json"] == (finished / "results.json").read_bytes()
+        and publish(finished, home) == []
+    )
+
+
+@pytest.mark.parametrize("fault", ["notebook", "table", "rename", "no estimate"])
+def test_a_publish_that_fails_changes_nothing(finished, home, monkeypatch, fault):
+    before, rename = snapshot(home), Path.rename
+    if fault == "notebook":
+        write_text(finished / "notebooks" / "49_results.ipynb", '{"cells": [')
+    elif fault == "table":
+        (finished / "picks.parquet").write_text("cut")
+    elif fault == "rename":
+        monkeypatch.setattr(
+            Path, "rename", lambda old, new: rename(old, new / "no" if new.name == "figure2.svg" else new)
         )
-        (tmp_path / name / "sweep.csv").write_text(table)
-        (tmp_path / name / "sweep.png").touch()
-        publish(tmp_path / name, tmp_path)
-    table = pd.read_csv(tmp_path / "data" / "sweep.csv")
+    else:
+        results = read_json(finished / "results.json")
+        results["tests"]["paired"]["estimate"] = None
+        write_json(finished / "results.json", results)
+    with suppress(InputError, OSError, ValueError):
+        publish(finished, home)
+    assert snapshot(home) == before
+
+
+def test_failed_points_replace_nothing(tmp_path, home):
+    publish(sweep_folder(tmp_path / "first", SEEDS), home)
+    before = snapshot(home)
+    with pytest.raises(InputError, match="nothing to publish"):
+        publish(sweep_folder(tmp_path / "second", "seed,verdict,folder\n1,failed,b\n"), home)
+    assert snapshot(home) == before
+    publish(sweep_folder(tmp_path / "third", SEEDS.replace("0,f", "1,f").replace("1,s", "2,s")), home)
+    assert pd.read_csv(home / "data/sweep.csv").verdict.tolist() == ["signal", "signal"]
+
+
+def test_a_run_on_other_articles_does_not_claim_the_repeats(tmp_path, finished, home):
+    def record():
+        publish(finished, home)
+        fill_writeup(tmp_path / "page", home / "data")
+        return yaml.safe_load((tmp_path / "page/_variables.yml").read_bytes())["track_record"]
+
+    publish(sweep_folder(tmp_path / "sweep", SEEDS), home)
+    assert "In repeats of the study" in record() and (home / "figures/sweep.svg").exists()
+    manifest = read_json(finished / "manifest.json")
+    manifest["stages"]["articles"]["settings"]["corpus"] = "mine"
+    write_json(finished / "manifest.json", manifest)
+    assert "has not been repeated" in record() and not (home / "figures/sweep.svg").exists()
+
+
+def test_sweeps_are_published_together_and_the_write_up_counts_what_held(tmp_path, home):
+    corpora = "corpus,verdict,folder,pairs,estimate,low,high\ngensim,no_signal,c,99,0.5,0.45,0.55\n/home/me/x.csv,signal,d,99,0.9,0.8,1\n"
+    publish(sweep_folder(tmp_path / "seeds", SEEDS), home)
+    publish(sweep_folder(tmp_path / "corpora", corpora, "d"), home)
+    table = pd.read_csv(home / "data" / "sweep.csv")
     assert table[["seed", "corpus", "verdict"]].to_numpy().tolist() == [
         [1, "gensim", "signal"],
         [0, "gensim", "no_signal"],

@@ -11,12 +11,14 @@ import pandas as pd
 import pytest
 from programs import NLA_PAPER, PAPERMILL
 
-from nla_paper import pairs, results, rule
+from nla_paper import pairs, readouts, results, rule
 from nla_paper.errors import InputError
+from nla_paper.execution import Kernel
 from nla_paper.files import read_json
-from nla_paper.lab import open_run, run_stage
-from nla_paper.settings import HOME
-from nla_paper.store import locked, notebook_of, read_manifest
+from nla_paper.lab import run_stage
+from nla_paper.pipeline import Study
+from nla_paper.runs import Run, locked, notebooks_of, read_manifest, read_table
+from nla_paper.settings import HOME, resolve
 
 
 def hashes(folder):
@@ -28,7 +30,9 @@ def test_a_killed_run_resumes_to_the_same_tables(smoke, tmp_path, kills):
     command, rng = [NLA_PAPER, "run", "--profile", "smoke", "--no-site", "--out", tmp_path], random.Random(0)
     if kills == 1:  # only the last stages are left to do
         shutil.copytree(
-            smoke[0] / "store", tmp_path / "store", ignore=shutil.ignore_patterns("entropy*", "results*")
+            smoke[0] / "store",
+            tmp_path / "store",
+            ignore=shutil.ignore_patterns("entropy*", "results*", "probes*"),
         )
         (tmp_path / "manifest.json").write_text(
             '{"tool": "nla_paper", "format_version": 1, "kind": "run", "store": "store", "stages": {}}'
@@ -47,19 +51,40 @@ def test_a_killed_run_resumes_to_the_same_tables(smoke, tmp_path, kills):
 
 
 def notebook_variables(stage, **given):
-    return dict.fromkeys([*stage.settings, "run_dir"]) | {"profile": "smoke"} | given
+    return dict.fromkeys([*stage.settings, "profile", "run_dir"]) | given
 
 
-def test_a_write_that_fails_leaves_the_run_as_it_was(smoke, tmp_path):
-    folder = shutil.copytree(smoke[0], tmp_path / "run")
+def papermill(notebook, folder, *parameters):
+    command = [PAPERMILL, notebook, folder.parent / "out.ipynb", "-p", "run_dir", folder, *parameters]
+    return subprocess.run(command, capture_output=True, text=True)
+
+
+@pytest.fixture
+def folder(smoke, tmp_path):
+    """A copy of the smoke run, without its site."""
+    return shutil.copytree(smoke[0], tmp_path / "run", ignore=shutil.ignore_patterns("site"))
+
+
+def test_a_full_disk_leaves_each_file_whole_or_absent(smoke, folder):
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (2000, limits[1]))
-    try:
-        with pytest.raises(OSError, match="too large"):
-            run_stage(pairs.STAGE, notebook_variables(pairs.STAGE, run_dir=folder, caliper=2))
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-    assert hashes(folder) == hashes(smoke[0]) and (folder / "results.json").exists()
+    with Kernel() as kernel:
+        study = Study(Run(folder, "smoke", resolve("smoke", {"alpha": 0.2})), kernel)
+        _ = kernel.manager  # started before the limit, so that only the notebook's file is too large
+        resource.setrlimit(resource.RLIMIT_FSIZE, (12_000, limits[1]))
+        try:
+            with pytest.raises(OSError, match="too large"):
+                study.kernel.execute(
+                    "results", folder, {"run_dir": str(folder)}, folder / "notebooks" / "49_results.ipynb"
+                )
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+        assert all(read_json(path)["cells"] for path in folder.rglob("*.ipynb"))
+        study.need("results")
+    assert "alpha = 0.2" in (folder / "notebooks" / "49_results.ipynb").read_text()
+    Study(Run(folder, "smoke", resolve("smoke"))).need("results")
+    assert (folder / "notebooks/49_results.ipynb").read_bytes() == (
+        smoke[0] / "notebooks/49_results.ipynb"
+    ).read_bytes()
 
 
 def test_a_notebook_does_not_write_into_a_folder_that_is_in_use(smoke):
@@ -67,55 +92,49 @@ def test_a_notebook_does_not_write_into_a_folder_that_is_in_use(smoke):
         run_stage(rule.STAGE, notebook_variables(rule.STAGE, run_dir=smoke[0]))
 
 
-def test_plain_papermill_runs_a_stage_and_refuses_a_misspelt_parameter(smoke, tmp_path):
-    folder = shutil.copytree(smoke[0], tmp_path / "run")
-    command = [
-        PAPERMILL,
-        notebook_of("pairs"),
-        tmp_path / "out.ipynb",
-        "-p",
-        "profile",
-        "smoke",
-        "-p",
-        "run_dir",
-        folder,
-        "-p",
-    ]
-    assert (
-        "Did you mean 'n_pairs'?"
-        in subprocess.run([*command, "n_pair", "1"], capture_output=True, text=True).stderr
-    )
+def test_plain_papermill_runs_the_code_in_its_cells_and_refuses_a_misspelt_parameter(smoke, folder, tmp_path):
+    [notebook] = notebooks_of("pairs")
+    assert "Did you mean 'n_pairs'?" in papermill(notebook, folder, "-p", "n_pair", "1").stderr
     assert hashes(folder) == hashes(smoke[0])
-    subprocess.run([*command, "n_pairs", "1"], check=True, capture_output=True)
-    assert len(pd.read_parquet(folder / "pairs.parquet").query("design == 'within'")) == 2
+    edited = notebook.read_text().replace("np.where(gap <= caliper, gap**2", "np.where(gap <= caliper, -gap")
+    (tmp_path / "edited.ipynb").write_text(edited)
+    assert papermill(tmp_path / "edited.ipynb", folder).returncode == 0
+    assert hashes(folder)["pairs"] != hashes(smoke[0])["pairs"]
     assert not (folder / "results.json").exists() and "readouts" not in hashes(folder)
+    run_stage(pairs.STAGE, notebook_variables(pairs.STAGE, run_dir=folder))
+    assert hashes(folder) == hashes(smoke[0]) and (folder / "results.json").exists()
 
 
-def test_the_results_notebook_alone_rewrites_results_json(smoke, tmp_path):
-    folder = shutil.copytree(smoke[0], tmp_path / "run")
-    run_stage(results.STAGE, notebook_variables(results.STAGE, run_dir=folder, margin=0.2))
+def test_the_results_notebook_alone_changes_only_its_own_setting(smoke, folder):
+    run_stage(results.STAGE, notebook_variables(results.STAGE, run_dir=folder, alpha=0.1))
+    before, after = read_manifest(smoke[0]), read_manifest(folder)
+    assert (after["profile"], after["settings"]) == ("smoke", before["settings"] | {"alpha": 0.1})
     found = read_json(folder / "results.json")
-    assert found["rules"]["margin"] == 0.2 and found["experiments"]["probes"]["verdict"] == "not_run"
+    assert found["alpha"] == 0.1 and found["experiments"]["doubt"]["verdict"] == "inconclusive"
+    assert sorted(os.listdir(folder / "figures")) == sorted(os.listdir(smoke[0] / "figures"))
+
+
+def test_a_state_has_one_readout_and_fewer_pairs_need_no_model(folder, monkeypatch):
+    keys = ["explanation_id", "moment"]
+    before = read_table(folder, "readouts").drop_duplicates(keys)
+    both = read_table(folder, "traces").merge(before, on=keys)
+    assert len(both) and list(both.readout_x) == list(both.readout_y)
+    monkeypatch.setattr("transformers.AutoModelForCausalLM.from_pretrained", None)
+    monkeypatch.setattr("transformers.AutoModel.from_pretrained", None)
+    run = run_stage(readouts.STAGE, notebook_variables(readouts.STAGE, run_dir=folder, max_offset=0))
+    assert set(run.table("readouts").readout) < set(before.readout)
 
 
 @pytest.mark.slow
 def test_run_all_starts_from_the_published_tables_and_leaves_them_alone(tmp_path, monkeypatch):
     (tmp_path / "data").symlink_to(HOME / "data")
     monkeypatch.setattr("nla_paper.lab.HOME", tmp_path)
-    before, variables = (
-        {path: path.stat().st_mtime for path in (HOME / "data").iterdir()},
-        notebook_variables(pairs.STAGE, profile="laptop"),
-    )
-    pd.testing.assert_frame_equal(
-        run_stage(pairs.STAGE, variables), pd.read_parquet(HOME / "data" / "pairs.parquet")
-    )
-    run = open_run(variables)
-    assert (
-        run.folder == tmp_path / "runs" / "lab"
-        and len(run.table("readouts"))
-        and "vector" in run.table("activations")
-    )
-    run_stage(pairs.STAGE, variables | {"n_pairs": 5})
+    before = {path: path.stat().st_mtime for path in (HOME / "data").iterdir()}
+    run = run_stage(pairs.STAGE, notebook_variables(pairs.STAGE))
+    assert run.folder == tmp_path / "runs" / "lab" and "vector" in run.table("activations")
+    for name in ("pairs", "readouts"):
+        pd.testing.assert_frame_equal(run.table(name), pd.read_parquet(HOME / "data" / f"{name}.parquet"))
+    assert not list((run.store / "rows").glob("write_explanations*"))
     with pytest.raises(InputError, match="40_readouts.ipynb first"):
-        open_run(variables).table("readouts")
+        run_stage(pairs.STAGE, notebook_variables(pairs.STAGE, n_pairs=5)).table("readouts")
     assert before == {path: path.stat().st_mtime for path in (HOME / "data").iterdir()}

@@ -1,3 +1,5 @@
+from itertools import combinations
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -6,7 +8,7 @@ from simulate import RULES, simulate
 from sklearn.metrics import r2_score, roc_auc_score
 
 from nla_paper.classifiers import auc_values, ring_folds
-from nla_paper.fidelity import fidelity, match_scores
+from nla_paper.fidelity import fidelity, match_scores, two_way_match, unit
 from nla_paper.inference import Pairs, estimate, holm
 from nla_paper.masking import masked
 from nla_paper.questions import column_difference, fabrication_words, judge_picks, paired, vagueness
@@ -97,6 +99,30 @@ def test_a_readout_that_only_echoes_the_text_is_no_finding():
 def test_few_pairs_are_inconclusive(count):
     results = conclude(simulate(4, 0, cue=1).head(18 * count).assign(cosine=0.5, vagueness=3), RULES)
     assert {test["verdict"] for test in results["tests"].values()} == {"inconclusive", "not_run"}
+    assert {(test["estimate"], test["ci"]) for test in results["tests"].values()} == {(None, None)}
+
+
+def test_readouts_that_are_all_alike_give_no_estimate():
+    result = with_verdict(paired(simulate(60, 0).assign(readout="the same words"), RULES), RULES.alpha)
+    assert (result["verdict"], result["ci"]) == ("inconclusive", None)
+
+
+def test_when_every_pair_is_won_the_interval_is_clopper_and_pearsons():
+    result = paired(simulate(40, 0, cue=1), RULES)
+    assert result["ci"] == pytest.approx(list(stats.binomtest(40, 40).proportion_ci()))
+
+
+def test_the_two_way_match_counts_every_swap_within_a_token():
+    rng = np.random.default_rng(0)
+    truth = unit(rng.normal(size=(8, 3)))
+    guess = unit(truth + rng.normal(size=(8, 3)))
+    cosine = truth @ guess.T
+    won = [
+        cosine[i, i] + cosine[j, j] > cosine[i, j] + cosine[j, i]
+        for i, j in combinations(range(8), 2)
+        if i % 2 == j % 2
+    ]
+    assert two_way_match(truth, guess, "abababab") == pytest.approx(np.mean(won))
 
 
 def test_a_failed_entropy_control_forbids_no_signal():
@@ -117,7 +143,10 @@ def test_only_a_verbalizer_that_has_the_words_can_show_their_absence():
         " This detail is fabricated.": "no_signal",
     }.items():
         result = fabrication_words(
-            rows.assign(readout=rows.readout.where(rows.pair_id != "p0", rows.readout + words)), RULES
+            rows.assign(
+                readout=rows.readout.where(~rows.explanation_id.isin(["c0", "f1"]), rows.readout + words)
+            ),
+            RULES,
         )
         assert (verdict(result), len(result["hits"]), result["faithful"]) == (
             expected,
@@ -133,12 +162,8 @@ def test_only_a_verbalizer_that_has_the_words_can_show_their_absence():
 def test_ratings_need_headroom_and_a_judge_that_can_rank(ratings, vague_control, expected):
     rows = simulate(200, 0)
     controls = pd.DataFrame({"control": ["vague", "specific"], "vagueness": [vague_control, 1]})
-    assert (
-        verdict(
-            vagueness(rows.assign(vagueness=np.resize(np.repeat(ratings, 18), len(rows))), controls, RULES)
-        )
-        == expected
-    )
+    given = np.random.default_rng(0).choice(ratings, len(rows))
+    assert verdict(vagueness(rows.assign(vagueness=given), controls, RULES)) == expected
 
 
 @pytest.mark.parametrize(
@@ -157,6 +182,7 @@ def test_a_judge_that_always_says_a_vouches_for_nothing(real, planted, expected)
         for cue, both in ((False, real), (True, planted))
         for right in both
     ]
+    picks[0] = "p0", False, 0.95  # one pair that is no tie
     assert (
         verdict(judge_picks(rows, pd.DataFrame(picks, columns=["pair_id", "planted", "right"]), RULES))
         == expected

@@ -1,5 +1,6 @@
 """The whole study through papermill, on the real small models."""
 
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -7,7 +8,9 @@ from pathlib import Path
 import pandas as pd
 import pytest
 from programs import NLA_PAPER, options
+from server import teacher
 
+from nla_paper.check import check_profile
 from nla_paper.errors import InputError
 from nla_paper.files import read_json
 from nla_paper.nla import NLA
@@ -19,6 +22,8 @@ def test_it_ends_in_a_verdict_and_a_site(smoke):
     folder, printed = smoke
     results = read_json(folder / "results.json")
     assert results["verdict"] == "inconclusive" and "too few pairs" in results["reason"]
+    page = (folder / "site" / "index.html").read_text(encoding="utf-8")
+    assert "ranks" not in printed and "an effect of" not in page and results["tests"]["paired"]["ci"] is None
     assert "Verdict: inconclusive" in printed and str(Path("run/site/index.html")) in printed
     assert results["counts"]["pairs"] > 0 and results["counts"]["readouts"] >= 6 * results["counts"]["pairs"]
     assert {name: found["verdict"] for name, found in results["experiments"].items()} == {
@@ -27,7 +32,6 @@ def test_it_ends_in_a_verdict_and_a_site(smoke):
         "own": "not_run",
         "size": "not_run",
     }
-    assert (folder / "figures/doubt.svg").exists()
     assert all((folder / "site" / "figures" / f"figure{number}.svg").exists() for number in (1, 2))
 
 
@@ -59,24 +63,29 @@ def test_a_smoke_run_cannot_be_published(smoke, tmp_path):
         publish(smoke[0], tmp_path)
 
 
+def test_check_reports_on_the_nla_and_the_judge(smoke, tmp_path):
+    report = check_profile(tmp_path, "smoke", {"n_explanations": 12, "fve_floor": 0.1})
+    assert re.search(
+        r"(?s)FVE 0\.\d\d on 12 vectors.*Pairs: .*for the judge.*Disk: 0\.\d GB.*Memory so far: \d", report
+    )
+    with pytest.raises(InputError, match="below the floor of 0.99"):
+        run_study(tmp_path, "smoke", {"n_explanations": 12, "fve_floor": 0.99})
+    assert not (tmp_path / "explanations.parquet").exists()
+
+
 def test_train_makes_an_nla_that_loads(smoke, tmp_path):
-    small = {
-        "corpus": smoke[0] / "articles.parquet",
-        "block": 1,
-        "train_passages": 2,
-        "train_batch": 2,
-        "av_steps": 2,
-        "ar_steps": 2,
-        "tune_steps": 1,
-        "max_new_tokens": 3,
-        "rl_rounds": 1,
-        "rl_vectors": 1,
-    }
-    subprocess.run([NLA_PAPER, "train", "--out", tmp_path, *options(small)], check=True)
-    nla = NLA.load(av=tmp_path / "av", ar=tmp_path / "ar", max_new_tokens=3)
+    steps = dict.fromkeys(["av_steps", "own_steps", "ar_steps", "tune_steps", "rl_rounds", "rl_vectors"], 1)
+    corpus = smoke[0] / "articles.parquet"
+    small = {"corpus": corpus, "block": 1, "train_passages": 2, "train_batch": 2, "max_new_tokens": 3}
+    with teacher() as ref:
+        subprocess.run(
+            [NLA_PAPER, "train", "--out", tmp_path / "new", *options(steps | small | {"teacher": ref})],
+            check=True,
+        )
+    nla = NLA.load(av=tmp_path / "new/av", ar=tmp_path / "new/ar", max_new_tokens=3)
     assert nla.reconstruct(nla.verbalize(nla.activations("Two words"))).shape == (2, 576)
-    assert (tmp_path / "av" / "titles.txt").read_text(encoding="utf-8").splitlines() == list(
-        pd.read_parquet(small["corpus"]).title
+    assert (tmp_path / "new/av/titles.txt").read_text(encoding="utf-8").splitlines() == list(
+        pd.read_parquet(corpus).title
     )
 
 
@@ -89,7 +98,4 @@ def test_the_target_can_be_the_writer_and_an_experiment_can_be_switched_off(smok
     )
     written = pd.read_parquet(folder / "children/own/explanations.parquet")
     assert written.cosine.isna().all() and not written.text.str.contains("(?:Last|Final) token").any()
-    assert (
-        found["own"]["target"]["counts"]["explanations"] == len(written)
-        and (folder / "figures/own.svg").exists()
-    )
+    assert found["own"]["target"]["counts"]["explanations"] == len(written)

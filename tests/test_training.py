@@ -1,19 +1,25 @@
+import shutil
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 import pytest
 import torch
 import transformers as hf
 from safetensors.torch import load_file
+from server import teacher
 from tiny import make_tokenizer
 
 from nla_paper.errors import InputError
 from nla_paper.export import export_pair
+from nla_paper.files import read_json
 from nla_paper.grpo import advantages, policy_loss
 from nla_paper.nla import NLA
-from nla_paper.recipe import describe
+from nla_paper.recipe import describe, with_positions
 from nla_paper.rule import apply_rule
 from nla_paper.settings import resolve
-from nla_paper.teach_doubt import teach_doubt
+from nla_paper.teach_doubt import doubt_levels, teach_doubt
+from nla_paper.teacher import ask_teacher, lesson
 from nla_paper.train import train
 from nla_paper.training import fit, training_batches
 
@@ -27,7 +33,7 @@ def test_a_resumed_training_ends_where_an_unbroken_one_does(tmp_path):
     targets = torch.randn(120, 3, generator=torch.Generator().manual_seed(0))
 
     def run(name, stop_at=None):
-        weight = torch.zeros(3, requires_grad=True)
+        weight = torch.zeros(1, 3, requires_grad=True)
 
         def loss(batch):
             if batch[0] == stop_at:
@@ -45,14 +51,55 @@ def test_a_resumed_training_ends_where_an_unbroken_one_does(tmp_path):
 
 def test_nothing_that_the_verbalizer_is_taught_is_a_confabulation():
     text = "The dunes of Erg Chebbi rise 150 m above Merzouga, a village that French troops reached in 1916."
-    rng = np.random.default_rng(0)
-    taught = [
-        describe(text, end - 2, end, ["dunes", "village"], " Paris", rng) for end in range(2, len(text))
+    sentences = ["This geography text is about Merzouga.", "This history text is about Tunis.", ""]
+    passages = pd.DataFrame(
+        {"sentence": sentences, "text": text, "offsets": [list(pairwise(range(len(text) + 1)))] * 3}
+    )
+    drawn = [with_positions(passages, seed) for seed in range(40)]
+    assert all(list(rows.sentence) == sentences[:1] for rows in drawn)
+    positions = {at for rows in drawn for at in rows.positions[0]}
+    assert positions == set(range(text.index(", a village") - 1, len(text)))
+    taught = [describe(sentences[0], text, at - 1, at + 1, " Paris") for at in positions]
+    taught += [
+        describe("This text is about sand.", text, end - 2, end, " Paris") for end in range(2, len(text))
     ]
     assert set(apply_rule([text] * len(taught), taught, [False] * len(taught)).rule) == {
         "faithful",
         "neutral",
     }
+
+
+def test_a_local_teacher_writes_what_generate_does_and_is_cached(tiny_qwen, tmp_path, monkeypatch):
+    folder = shutil.copytree(tiny_qwen.paths["target"], tmp_path / "teacher")
+    (folder / "chat_template.jinja").write_text(
+        "{% for turn in messages %}{{ turn.content }}<turn>{% endfor %}"
+    )
+    settings, passages = (
+        resolve("train", {"teacher": str(folder), "dtype": "float32"}),
+        ["Sand lies", "Seas rise"],
+    )
+    found = ask_teacher(passages, settings)
+    for passage, sentence in zip(passages, found, strict=True):
+        ids = tiny_qwen.tokenizer(
+            "".join(f"{turn['content']}<turn>" for turn in lesson(passage)) + "This"
+        ).input_ids
+        plain = tiny_qwen.target.generate(
+            torch.tensor([ids]), do_sample=False, repetition_penalty=1.0, max_new_tokens=22
+        )
+        *new, last = plain[0, len(ids) :].tolist()
+        assert sentence == (
+            f"This {tiny_qwen.tokenizer.decode(new).strip()}" if last in tiny_qwen.stop_ids else ""
+        )
+    monkeypatch.setattr("transformers.AutoModelForCausalLM.from_pretrained", None)
+    assert any(found) and ask_teacher(passages[::-1], settings) == found[::-1]
+
+
+def test_doubt_is_judged_against_states_after_the_same_token():
+    states = pd.DataFrame(
+        {"token": ["a"] * 30 + ["b"] * 30, "entropy": [*np.linspace(0, 3, 30), *np.linspace(4, 7, 30)]}
+    )
+    for levels in doubt_levels(states).reshape(2, 30):
+        assert list(levels) == sorted(levels) and np.bincount(levels) == pytest.approx([10] * 3, abs=1)
 
 
 def test_an_explanation_is_compared_with_its_own_group_and_a_cut_one_loses():
@@ -80,7 +127,13 @@ def test_the_policy_moves_towards_reward_until_it_is_clipped_and_back_towards_it
     assert [direction(-1.0, -2.0, 0.0, 1), direction(-1.0, -0.5, 0.0, 1)] == [-1, 1]
 
 
-def small_training(family, folder):
+@pytest.fixture
+def teacher_ref():
+    with teacher() as ref:
+        yield ref
+
+
+def small_training(family, folder, teacher_ref):
     """Settings that train an NLA in seconds, for a random model whose tokenizer has no dagger."""
     torch.manual_seed(0)
     tokenizer = make_tokenizer(bos=False)
@@ -102,6 +155,7 @@ def small_training(family, folder):
     pd.DataFrame({"title": list("abcd"), "text": texts}).to_csv(folder / "corpus.csv")
     steps = {
         "av_steps": 2,
+        "own_steps": 2,
         "ar_steps": 2,
         "tune_steps": 1,
         "rl_rounds": 3,
@@ -110,7 +164,7 @@ def small_training(family, folder):
         "doubt_steps": 2,
         "train_batch": 2,
     }
-    paths = {"target": str(folder / "target"), "corpus": str(folder / "corpus.csv")}
+    paths = {"teacher": teacher_ref, "target": str(folder / "target"), "corpus": str(folder / "corpus.csv")}
     return resolve(
         "train",
         steps
@@ -126,8 +180,8 @@ def small_training(family, folder):
 
 
 @pytest.mark.parametrize("family", ["qwen2", "gpt2", "gpt_neox"])
-def test_any_causal_model_trains_and_exports_to_the_same_answers(family, tmp_path):
-    settings = small_training(family, tmp_path)
+def test_any_causal_model_trains_and_exports_to_the_same_answers(family, tmp_path, teacher_ref):
+    settings = small_training(family, tmp_path, teacher_ref)
     assert len(train(tmp_path / "nla", settings)["rounds"]) == 3
     export_pair(str(tmp_path / "nla/av"), str(tmp_path / "nla/ar"), tmp_path / "full")
     adapters, full = (
@@ -146,17 +200,22 @@ def test_any_causal_model_trains_and_exports_to_the_same_answers(family, tmp_pat
     assert hf.AutoConfig.from_pretrained(tmp_path / "full/ar").num_hidden_layers == 2 and not list(
         (tmp_path / "full").rglob("adapter*")
     )
+    config, spelling = (
+        read_json(tmp_path / "full/ar" / name) for name in ("config.json", "tokenizer_config.json")
+    )
+    assert config.get("rope_theta") == config.get("rope_parameters", {}).get("rope_theta")
+    assert spelling["bos_token"] is None and "extra_special_tokens" not in spelling
     with pytest.raises(InputError, match="already exists"):
         export_pair(str(tmp_path / "nla/av"), str(tmp_path / "nla/ar"), tmp_path / "full")
 
 
-def test_training_together_resumes_exactly_and_will_not_be_overwritten(tmp_path, monkeypatch):
-    settings, calls = small_training("qwen2", tmp_path), []
+def test_training_together_resumes_exactly_and_will_not_be_overwritten(tmp_path, monkeypatch, teacher_ref):
+    settings, calls = small_training("qwen2", tmp_path, teacher_ref), []
     train(tmp_path / "whole", settings)
 
     def interrupted(*arguments):
         calls.append(1)
-        if len(calls) == 4:  # in the second round
+        if len(calls) == 2:  # in the second round
             raise KeyboardInterrupt
         return advantages(*arguments)
 
@@ -164,14 +223,14 @@ def test_training_together_resumes_exactly_and_will_not_be_overwritten(tmp_path,
     with pytest.raises(KeyboardInterrupt):
         train(tmp_path / "broken", settings)
     train(tmp_path / "broken", settings)
-    assert len(calls) == 8
+    assert len(calls) == 4
     for name in ("av/adapter_model", "ar/adapter_model", "ar/value_head"):
         whole, broken, warm = (
             load_file(tmp_path / run / f"{name}.safetensors")
             for run in ("whole", "broken", "whole/checkpoints/warm")
         )
         torch.testing.assert_close(whole, broken)
-        assert name.startswith("av") or any((whole[key] != warm[key]).any() for key in whole)
+        assert any((whole[key] != warm[key]).any() for key in whole)
     with pytest.raises(InputError, match="other settings"):
         train(tmp_path / "whole", settings.model_copy(update={"seed": 1}))
     teach_doubt(tmp_path / "doubt", settings.model_copy(update={"av": str(tmp_path / "whole/av")}))

@@ -8,7 +8,7 @@ import yaml
 from safetensors.torch import load_file, save_file
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors
 
-FAMILIES = ["qwen2", "gemma3", "llama"]
+FAMILIES = ["qwen2", "gemma3", "gemma3_text", "llama"]
 BLOCK, WIDTH, SCALE, MARKER = 1, 32, 7.0, "㈎"
 SPECIAL = ["<pad>", "<bos>", "<eos>", "<turn>"]
 AV_PROMPT = "Explain: <c>{injection_char}</c> now"
@@ -51,7 +51,7 @@ def make_model(family, vocab_size, layers, seed):
         "bos_token_id": 1,
         "eos_token_id": 2,
     }
-    if family != "gemma3":
+    if not family.startswith("gemma3"):
         return hf.AutoModelForCausalLM.from_config(
             hf.AutoConfig.for_model(family, **size, tie_word_embeddings=False)
         )
@@ -62,6 +62,8 @@ def make_model(family, vocab_size, layers, seed):
         "layer_types": ["sliding_attention", "full_attention", "sliding_attention"][:layers],
         "query_pre_attn_scalar": 20,
     }
+    if family == "gemma3_text":  # the released verbalizers' class
+        return hf.Gemma3ForCausalLM(hf.Gemma3TextConfig(**text))
     vision = {
         "hidden_size": 8,
         "intermediate_size": 8,

@@ -1,0 +1,69 @@
+"""A run folder and a trained NLA as release 0.4.0 (commit 627e556) wrote them.
+
+The run is the smoke profile on four short texts, without its store and its pictures. The NLA was trained for a few
+steps on a tiny random model, and `answers.json` holds what that release got from it.
+"""
+
+import tarfile
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import yaml
+
+from nla_paper.adjudicate import score_run, write_sample
+from nla_paper.files import read_json
+from nla_paper.lab import run_settings
+from nla_paper.nla import NLA
+from nla_paper.rule import apply_rule
+from nla_paper.runs import Run, gather_results, read_manifest, read_table
+from nla_paper.site import fill_pages, fill_writeup
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    with tarfile.open(Path(__file__).with_name("release-0.4.0.tar.xz")) as archive:
+        for member in filter(tarfile.TarInfo.isfile, archive):
+            (tmp_path / member.name).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / member.name).write_bytes(archive.extractfile(member).read())
+    monkeypatch.chdir(tmp_path)
+    return tmp_path / "run"
+
+
+def test_the_run_opens_with_its_own_settings_and_loses_nothing(run):
+    manifest = read_manifest(run)
+    opened = Run(run, *run_settings(manifest, None, {}))
+    assert (opened.profile, opened.settings.max_new_tokens, opened.settings.probes) == ("smoke", 48, True)
+    assert opened.manifest["stages"] == manifest["stages"]
+    assert all(len(opened.table(name)) for name in manifest["stages"])
+    assert gather_results(opened) == read_json(run / "results.json")
+
+
+def test_the_runs_pages_can_be_filled(run, tmp_path):
+    fill_writeup(tmp_path / "site", run)
+    fill_pages(tmp_path / "site", run)
+    assert yaml.safe_load((tmp_path / "site/_variables.yml").read_bytes())["count"]["explanations"] == "96"
+
+
+def test_the_runs_labels_can_be_sampled_and_scored(run, tmp_path):
+    write_sample(run, tmp_path / "gold.csv", 20, 0)
+    gold = pd.read_csv(tmp_path / "gold.csv")
+    labels = read_table(run, "labels").set_index("explanation_id").label
+    gold.assign(gold=gold.explanation_id.map(labels)).to_csv(tmp_path / "gold.csv", index=False)
+    scores, _ = score_run(run, tmp_path / "gold.csv")
+    assert scores["label"]["accuracy"]["estimate"] == pytest.approx(1)
+
+
+def test_that_releases_explanations_keep_their_arms(run):
+    written, old = read_table(run, "explanations"), read_table(run, "rule").rule
+    sources = written.article.map(read_table(run, "articles").set_index("title").text)
+    assert list(apply_rule(list(sources), list(written.text), list(written.truncated)).rule) == list(old)
+    assert set(old) == {"faithful", "confabulated", "neutral"}
+
+
+@pytest.mark.filterwarnings("ignore:.*cut short")
+def test_the_nla_gives_the_same_answers(run):
+    nla = NLA.load(target="target", av="nla/av", ar="nla/ar", dtype="float32", max_new_tokens=6)
+    answers = read_json(Path("nla/answers.json"))
+    assert nla.verbalize(nla.activations("sand"), 0) == answers["texts"]
+    assert nla.reconstruct("sand")[0].tolist() == pytest.approx(answers["vector"], abs=1e-5)
