@@ -51,7 +51,7 @@ def test_the_runs_labels_can_be_sampled_and_scored(run, tmp_path):
     labels = read_table(run, "labels").set_index("explanation_id").label
     gold.assign(gold=gold.explanation_id.map(labels)).to_csv(tmp_path / "gold.csv", index=False)
     scores, _ = score_run(run, tmp_path / "gold.csv")
-    assert scores["label"]["accuracy"]["estimate"] == pytest.approx(1)
+    assert scores["both"]["accuracy"]["estimate"] == pytest.approx(1)
 
 
 def test_that_releases_explanations_keep_their_arms(run):

@@ -13,6 +13,7 @@ import pytest
 import yaml
 
 from nla_paper.articles import load_articles
+from nla_paper.errors import InputError
 from nla_paper.explorer import explorer_script
 from nla_paper.figures import figure_1
 from nla_paper.files import hash_path, read_json, write_json, write_text
