@@ -15,12 +15,12 @@ import torch
 from timing import peak_gigabytes, products_only, seconds
 from transformers import AutoModel
 
-from nla_paper.checkpoint import load_weights
-from nla_paper.decoding import generate
-from nla_paper.hardware import precision
+from nla_paper.base.settings import AUTO
+from nla_paper.models.checkpoint import load_weights
+from nla_paper.models.decoding import generate
+from nla_paper.models.hardware import precision
+from nla_paper.models.states import pad
 from nla_paper.nla import NLA
-from nla_paper.settings import AUTO
-from nla_paper.states import pad
 
 # Prompt tokens, how many of them every row shares, and new tokens.
 RELEASED, SMALL = (125, 111, 64), (3, 1, 32)

@@ -12,11 +12,11 @@ from pathlib import Path
 import numpy as np
 from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 
-from nla_paper.judge import load_judge
-from nla_paper.passages import Passages
-from nla_paper.ratings import rate
-from nla_paper.settings import resolve
-from nla_paper.tables import read_rows
+from nla_paper.base.settings import resolve
+from nla_paper.base.tables import read_rows
+from nla_paper.grounding.passages import Passages
+from nla_paper.models.judge import load_judge
+from nla_paper.study.ratings import rate
 
 EACH = 60
 

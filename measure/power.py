@@ -8,8 +8,8 @@ from collections import Counter
 
 from simulate import RULES, simulate
 
-from nla_paper.questions import paired
-from nla_paper.verdicts import with_verdict
+from nla_paper.stats.questions import paired
+from nla_paper.stats.verdicts import with_verdict
 
 CASES = {
     "confounds and no cue, 300 pairs": (300, 0.0),

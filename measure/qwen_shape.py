@@ -24,10 +24,10 @@ from safetensors.torch import save_file
 from timing import peak_gigabytes, seconds
 from tokenizers import pre_tokenizers
 
-from nla_paper import activations, explanations, readouts
-from nla_paper.judge import load_judge
+from nla_paper.base.settings import resolve
+from nla_paper.models.judge import load_judge
 from nla_paper.nla import Verbalizer
-from nla_paper.settings import resolve
+from nla_paper.study import activations, explanations, readouts
 
 SHAPE = {
     "hidden_size": 3584,

@@ -5,10 +5,10 @@ python measure/round_trip.py CORPUS VECTORS
 
 import sys
 
-from nla_paper import activations, articles, explanations, labels, rule
-from nla_paper.fidelity import fidelity
-from nla_paper.judge import load_judge
-from nla_paper.settings import Hardware, resolve
+from nla_paper.base.settings import Hardware, resolve
+from nla_paper.models.fidelity import fidelity
+from nla_paper.models.judge import load_judge
+from nla_paper.study import activations, articles, explanations, labels, rule
 
 if __name__ == "__main__":
     size = {"corpus": sys.argv[1], "max_explanations": sys.argv[2]}

@@ -18,13 +18,13 @@ from unittest.mock import patch
 import numpy as np
 from sklearn.metrics import balanced_accuracy_score
 
-from nla_paper.articles import clean_articles, corpus_pages
-from nla_paper.claims import COLOURS, MATERIALS, OCCUPATIONS, Claim, find_attributes, find_names
-from nla_paper.grounding import Source, evidence
+from nla_paper.base.tables import read_rows
+from nla_paper.grounding.claims import COLOURS, MATERIALS, OCCUPATIONS, Claim, find_attributes, find_names
+from nla_paper.grounding.evidence import Source, evidence
+from nla_paper.grounding.passages import sentences
 from nla_paper.numbers import read_numbers
-from nla_paper.passages import sentences
-from nla_paper.rule import apply_rule, random_number_rate
-from nla_paper.tables import read_rows
+from nla_paper.study.articles import clean_articles, corpus_pages
+from nla_paper.study.rule import apply_rule, random_number_rate
 
 
 def among(values: set[float], others: set[float]) -> bool:
@@ -120,7 +120,7 @@ def tagger(path: str) -> None:
         ]
 
     for name, finder in {"rules": find_names, "bert-base-NER": tagged}.items():
-        with patch("nla_paper.claims.find_names", finder):
+        with patch("nla_paper.grounding.claims.find_names", finder):
             said = apply_rule(
                 [row["source"] for row in rows], [row["text"] for row in rows], [False] * len(rows)
             ).rule

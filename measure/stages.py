@@ -12,9 +12,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from nla_paper.runs import read_manifest, read_table
-from nla_paper.settings import resolve
-from nla_paper.stages import STAGES, load_stage
+from nla_paper.base.settings import resolve
+from nla_paper.engine.runs import read_manifest, read_table
+from nla_paper.engine.stages import STAGES, load_stage
 
 COMMAND = Path(sys.executable).with_name("nla-paper")
 THE_POSTS = ["n_explanations=1500", "max_explanations=1500", "probes=no", "doubt=none"]

@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from nla_paper.int8 import Int8Linear, as_bytes
+from nla_paper.models.int8 import Int8Linear, as_bytes
 
 
 def seconds(work: Callable[[], Any]) -> float:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Half', 'marked_prompt', 'Verbalizer', 'Reconstructor', 'check_width', 'load_pair', 'NLA']
 
-# %% ../nbs/15_nla.ipynb #76fae7a2
+# %% ../nbs/15_nla.ipynb #d3726343
 import math
 import warnings
 from collections.abc import Sequence
@@ -18,13 +18,13 @@ from torch import Tensor
 from torch.nn.functional import normalize
 from transformers import AutoModel, AutoModelForCausalLM
 
-from .settings import AUTO, Hardware
-from .checkpoint import Lazy, Meta, load_fast, load_tokenizer, model_file, read_meta
-from .errors import InputError
-from .hardware import device_name
-from .settings import Settings, resolve
-from .states import Target, block_output, finite, in_batches, pad
-from .writers import Explanation, Writer
+from .base.settings import AUTO, Hardware
+from .models.checkpoint import Lazy, Meta, load_fast, load_tokenizer, model_file, read_meta
+from .base.errors import InputError
+from .models.hardware import device_name
+from .base.settings import Settings, resolve
+from .models.states import Target, block_output, finite, in_batches, pad
+from .models.writers import Explanation, Writer
 
 # %% ../nbs/15_nla.ipynb #202a610e
 class Half(Lazy):

@@ -5,14 +5,14 @@
 # %% auto #0
 __all__ = ['STYLES', 'pieces', 'Marked', 'show_claims']
 
-# %% ../nbs/39_view.ipynb #1d0a052e
+# %% ../nbs/39_view.ipynb #dea2d3b5
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
 from typing import Any
 
-from .grounding import Source
-from .rule import check_claims
+from .grounding.evidence import Source
+from .study.rule import check_claims
 
 STYLES = {
     True: "background:#0072B233;border-bottom:2px solid #0072B2",

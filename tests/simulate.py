@@ -5,8 +5,8 @@ from dataclasses import fields
 import numpy as np
 import pandas as pd
 
-from nla_paper.settings import resolve
-from nla_paper.verdicts import Rules
+from nla_paper.base.settings import resolve
+from nla_paper.stats.verdicts import Rules
 
 RULES = Rules(
     **{field.name: getattr(resolve("smoke"), field.name) for field in fields(Rules)} | {"permutations": 999}

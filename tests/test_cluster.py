@@ -9,12 +9,12 @@ import pandas as pd
 import pytest
 from tiny import WIDTH
 
-from nla_paper import explanations
-from nla_paper.cluster import spread
-from nla_paper.errors import InputError
-from nla_paper.settings import resolve
-from nla_paper.store import SavedRows
-from nla_paper.sweep import run_sweep
+from nla_paper.base.errors import InputError
+from nla_paper.base.settings import resolve
+from nla_paper.commands.sweep import run_sweep
+from nla_paper.engine.cluster import spread
+from nla_paper.engine.store import SavedRows
+from nla_paper.study import explanations
 
 
 @pytest.fixture(scope="module")

@@ -4,8 +4,8 @@ import sys
 import pytest
 from simulate import simulate
 
-from nla_paper.cli import main
-from nla_paper.files import read_json
+from nla_paper.base.files import read_json
+from nla_paper.commands.cli import main
 
 
 @pytest.fixture

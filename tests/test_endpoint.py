@@ -10,11 +10,11 @@ import numpy as np
 import pytest
 from server import serve
 
-from nla_paper.endpoint import Endpoint, read_answer
-from nla_paper.errors import InputError
-from nla_paper.judge import load_judge
-from nla_paper.settings import resolve
-from nla_paper.teacher import teach
+from nla_paper.base.errors import InputError
+from nla_paper.base.settings import resolve
+from nla_paper.models.endpoint import Endpoint, read_answer
+from nla_paper.models.judge import load_judge
+from nla_paper.training.teacher import teach
 
 YES_NO = ["yes", "no"]
 

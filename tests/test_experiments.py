@@ -8,14 +8,14 @@ import pytest
 from simulate import RULES, simulate
 from tiny import WIDTH
 
-from nla_paper import explanations, layers, readouts, traces
-from nla_paper.doubt import compare_doubt, doubt_in
-from nla_paper.files import write_json
-from nla_paper.pipeline import children
-from nla_paper.probes import compare_traces
-from nla_paper.settings import resolve
-from nla_paper.stages import as_table, from_table
-from nla_paper.traces import inside_pairs
+from nla_paper.base.files import write_json
+from nla_paper.base.settings import resolve
+from nla_paper.commands.pipeline import children
+from nla_paper.engine.stages import as_table, from_table
+from nla_paper.study import explanations, layers, readouts, traces
+from nla_paper.study.doubt import compare_doubt, doubt_in
+from nla_paper.study.probes import compare_traces
+from nla_paper.study.traces import inside_pairs
 from nla_paper.view import show_claims
 
 RESULTS = as_table(

@@ -7,13 +7,13 @@ import pandas as pd
 import pytest
 from server import serve
 
-from nla_paper.adjudicate import read_gold
-from nla_paper.articles import load_articles
-from nla_paper.errors import InputError
-from nla_paper.prose import clean_prose
-from nla_paper.tables import read_rows
-from nla_paper.wikipedia import fetch_articles
-from nla_paper.wikitext import wiki_prose
+from nla_paper.base.errors import InputError
+from nla_paper.base.tables import read_rows
+from nla_paper.commands.adjudicate import read_gold
+from nla_paper.corpus.prose import clean_prose
+from nla_paper.corpus.wikipedia import fetch_articles
+from nla_paper.corpus.wikitext import wiki_prose
+from nla_paper.study.articles import load_articles
 
 ROWS = [{"title": "NA", "text": 'Café, "quoted";\nsecond line'}, {"title": "007", "text": "a\u2028b"}]
 CSV = 'title,text\nNA,"Café, ""quoted"";\nsecond line"\n007,a\u2028b\n'

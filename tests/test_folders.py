@@ -7,13 +7,13 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from nla_paper.errors import InputError
-from nla_paper.files import read_json, write_text
-from nla_paper.lab import run_stage
-from nla_paper.pipeline import Study, finish
-from nla_paper.runs import Run, claim_folder, read_manifest, read_table
-from nla_paper.settings import resolve
-from nla_paper.stages import STAGES, Stage, as_table, from_table, in_chunks
+from nla_paper.base.errors import InputError
+from nla_paper.base.files import read_json, write_text
+from nla_paper.base.settings import resolve
+from nla_paper.commands.lab import run_stage
+from nla_paper.commands.pipeline import Study, finish
+from nla_paper.engine.runs import Run, claim_folder, read_manifest, read_table
+from nla_paper.engine.stages import STAGES, Stage, as_table, from_table, in_chunks
 
 
 def articles(*, seed):
@@ -78,10 +78,10 @@ def toys(monkeypatch):
     def render(data, figures, out):
         write_text(out / "index.html", (figures / "figure.txt").read_text())
 
-    monkeypatch.setattr("nla_paper.pipeline.load_stage", lambda name: Stage(name, TOYS[name]))
-    monkeypatch.setattr("nla_paper.pipeline.draw_figures", draw)
-    monkeypatch.setattr("nla_paper.lab.render_site", render)
-    monkeypatch.setattr("nla_paper.lab.find_quarto", lambda: True)
+    monkeypatch.setattr("nla_paper.commands.pipeline.load_stage", lambda name: Stage(name, TOYS[name]))
+    monkeypatch.setattr("nla_paper.commands.pipeline.draw_figures", draw)
+    monkeypatch.setattr("nla_paper.commands.lab.render_site", render)
+    monkeypatch.setattr("nla_paper.commands.lab.find_quarto", lambda: True)
 
 
 def whole_run(folder, given):

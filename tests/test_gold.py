@@ -3,10 +3,10 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from nla_paper.errors import InputError
-from nla_paper.gold import gold_sample, gold_scores, share, with_gold
-from nla_paper.leaks import ablation
-from nla_paper.rule import apply_rule
+from nla_paper.base.errors import InputError
+from nla_paper.commands.gold import gold_sample, gold_scores, share, with_gold
+from nla_paper.commands.leaks import ablation
+from nla_paper.study.rule import apply_rule
 
 
 def test_equal_weights_give_wilsons_interval():

@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
-from nla_paper.files import read_json
-from nla_paper.settings import HOME
+from nla_paper.base.files import read_json
+from nla_paper.base.settings import HOME
 
 pytestmark = pytest.mark.slow
 PIP = [sys.executable, "-m", "pip", "--quiet"]
@@ -30,7 +30,7 @@ def test_an_installed_copy_runs_in_an_empty_folder(source, tmp_path):
         "text": True,
     }
     home = subprocess.run(
-        [sys.executable, "-c", "from nla_paper.settings import HOME; print(HOME)"], **where
+        [sys.executable, "-c", "from nla_paper.base.settings import HOME; print(HOME)"], **where
     ).stdout
     assert home.startswith(str(package))
     site = ["--no-site"] if source == "git" else []

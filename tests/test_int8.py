@@ -4,10 +4,10 @@ import pytest
 import torch
 from transformers import Qwen2Config, Qwen2Model
 
-from nla_paper.hardware import wants_int8
-from nla_paper.int8 import Int8Linear, use_int8
+from nla_paper.base.settings import AUTO
+from nla_paper.models.hardware import wants_int8
+from nla_paper.models.int8 import Int8Linear, use_int8
 from nla_paper.nla import NLA
-from nla_paper.settings import AUTO
 
 pytestmark = pytest.mark.skipif(not wants_int8(AUTO), reason="8-bit products need an x86 processor")
 

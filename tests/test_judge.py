@@ -5,12 +5,12 @@ import transformers as hf
 from sklearn.metrics import roc_auc_score
 from tiny import make_tokenizer
 
-from nla_paper.judge import load_judge
-from nla_paper.labels import apply_judge
-from nla_paper.passages import Passages
-from nla_paper.ratings import rate
-from nla_paper.rule import apply_rule
-from nla_paper.settings import Hardware, resolve
+from nla_paper.base.settings import Hardware, resolve
+from nla_paper.grounding.passages import Passages
+from nla_paper.models.judge import load_judge
+from nla_paper.study.labels import apply_judge
+from nla_paper.study.ratings import rate
+from nla_paper.study.rule import apply_rule
 
 QUESTIONS = ["Short?", "A much longer question, so that the other is padded?"]
 

@@ -13,11 +13,11 @@ from scipy import stats
 from tiny import AR_PROMPT, AV_PROMPT, BLOCK, MARKER, SCALE, WIDTH, make_model
 from transformers import Gemma3ForCausalLM, Gemma3ForConditionalGeneration
 
-from nla_paper.decoding import Generation, generate, sample
-from nla_paper.errors import InputError
+from nla_paper.base.errors import InputError
+from nla_paper.base.settings import Hardware
+from nla_paper.models.decoding import Generation, generate, sample
+from nla_paper.models.writers import Author, read_generation
 from nla_paper.nla import NLA
-from nla_paper.settings import Hardware
-from nla_paper.writers import Author, read_generation
 
 TEXTS = ["A short one.", "A rather longer text, so that the others are padded.", "Ünïcödé"]
 VECTORS = 50 * torch.randn(12, WIDTH, generator=torch.Generator().manual_seed(0))
@@ -125,8 +125,8 @@ def test_batches_in_threads_give_what_one_batch_gives(tiny_qwen, monkeypatch, re
         return replies, states, nla.reconstruct([row.text for row in rows])
 
     replies, *vectors = round_trip()
-    monkeypatch.setattr("nla_paper.decoding.PART_ROWS", 3)
-    monkeypatch.setattr("nla_paper.states.BATCH_TOKENS", {"cpu": 1, "cuda": 1})
+    monkeypatch.setattr("nla_paper.models.decoding.PART_ROWS", 3)
+    monkeypatch.setattr("nla_paper.models.states.BATCH_TOKENS", {"cpu": 1, "cuda": 1})
     torch.set_num_threads(4)
     again, *threaded = round_trip()
     assert again == replies and torch.get_num_threads() == 4
@@ -165,7 +165,7 @@ def test_a_batch_that_runs_out_of_memory_is_halved(tiny_qwen, monkeypatch):
             raise torch.OutOfMemoryError
         return generate(model, prefix, rest, *others)
 
-    monkeypatch.setattr("nla_paper.writers.generate", cramped)
+    monkeypatch.setattr("nla_paper.models.writers.generate", cramped)
     assert [row.token_ids for row in explain(nla, VECTORS, 1)] == expected
 
 
@@ -310,7 +310,7 @@ def test_bad_vectors_are_refused(tiny_qwen, vectors, message):
 )
 def test_a_full_stop_that_ends_no_sentence_cuts_the_targets_text_short(tiny_qwen, monkeypatch, text, cut):
     written = Generation(tiny_qwen.tokenizer(text).input_ids, truncated=False)
-    monkeypatch.setattr("nla_paper.writers.generate", lambda *arguments: [written])
+    monkeypatch.setattr("nla_paper.models.writers.generate", lambda *arguments: [written])
     [row] = Author(tiny_qwen.paths["target"], BLOCK, Hardware("float32")).explain(
         np.array([[50]]), [[0]], 1, 8, 1
     )

@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 from papermill import inspect_notebook
 
-from nla_paper.execution import stale_exports
-from nla_paper.runs import notebooks_of
-from nla_paper.settings import HOME, Settings
-from nla_paper.stages import EXPERIMENTS, STAGES, load_stage
+from nla_paper.base.settings import HOME, Settings
+from nla_paper.engine.execution import stale_exports
+from nla_paper.engine.runs import notebooks_of
+from nla_paper.engine.stages import EXPERIMENTS, STAGES, load_stage
 
 PACKAGE = HOME / "nla_paper"
 
@@ -58,5 +58,5 @@ def test_every_setting_is_documented():
 
 
 def test_the_commands_that_need_no_model_do_not_import_one():
-    code = "import sys, nla_paper.cli, nla_paper.label, nla_paper.analyze; print({'torch', 'papermill', 'nbdev'} & set(sys.modules))"
+    code = "import sys, nla_paper.commands.cli, nla_paper.commands.label_file, nla_paper.commands.analyze; print({'torch', 'papermill', 'nbdev'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nla_paper.claims import find_claims
-from nla_paper.dates import read_dates, read_times
+from nla_paper.grounding.claims import find_claims
+from nla_paper.grounding.dates import read_dates, read_times
 from nla_paper.numbers import read_numbers
 
 quick = settings(derandomize=True, max_examples=200, deadline=None, database=None)

@@ -11,13 +11,13 @@ import pandas as pd
 import pytest
 import yaml
 
-from nla_paper.adjudicate import score_run, write_sample
-from nla_paper.files import read_json
-from nla_paper.lab import run_settings
+from nla_paper.base.files import read_json
+from nla_paper.commands.adjudicate import score_run, write_sample
+from nla_paper.commands.lab import run_settings
+from nla_paper.engine.runs import Run, gather_results, read_manifest, read_table
 from nla_paper.nla import NLA
-from nla_paper.rule import apply_rule
-from nla_paper.runs import Run, gather_results, read_manifest, read_table
-from nla_paper.site import fill_pages, fill_writeup
+from nla_paper.site.render import fill_pages, fill_writeup
+from nla_paper.study.rule import apply_rule
 
 
 @pytest.fixture

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from nla_paper.pairs import COVARIATES, anchors, best_matching, choose, match_pairs, pair_count
-from nla_paper.readouts import moments
+from nla_paper.study.pairs import COVARIATES, anchors, best_matching, choose, match_pairs, pair_count
+from nla_paper.study.readouts import moments
 
 
 @pytest.mark.parametrize("seed", range(20))

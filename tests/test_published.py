@@ -12,19 +12,19 @@ import pandas as pd
 import pytest
 import yaml
 
-from nla_paper.articles import load_articles
-from nla_paper.errors import InputError
-from nla_paper.explorer import explorer_script
-from nla_paper.figures import figure_1
-from nla_paper.files import hash_path, read_json, write_json, write_text
-from nla_paper.further import other_runs, repeats, study_of, track_record
-from nla_paper.publish import publish
-from nla_paper.results import STAGE
-from nla_paper.settings import HOME, resolve
-from nla_paper.site import fill_writeup, render_site
-from nla_paper.stages import OFF, from_table, load_stage
-from nla_paper.style import save_figure
-from nla_paper.writeup import FURTHER_SAYS, SAYS, TITLES, UNDECIDED
+from nla_paper.base.errors import InputError
+from nla_paper.base.files import hash_path, read_json, write_json, write_text
+from nla_paper.base.settings import HOME, resolve
+from nla_paper.base.style import save_figure
+from nla_paper.commands.publish import publish
+from nla_paper.engine.stages import OFF, from_table, load_stage
+from nla_paper.site.explorer import explorer_script
+from nla_paper.site.further import other_runs, repeats, study_of, track_record
+from nla_paper.site.render import fill_writeup, render_site
+from nla_paper.site.writeup import FURTHER_SAYS, SAYS, TITLES, UNDECIDED
+from nla_paper.study.articles import load_articles
+from nla_paper.study.figures import figure_1
+from nla_paper.study.results import STAGE
 
 DATA = HOME / "data"
 

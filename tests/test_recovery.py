@@ -11,14 +11,14 @@ import pandas as pd
 import pytest
 from programs import NLA_PAPER, PAPERMILL
 
-from nla_paper import pairs, readouts, results, rule
-from nla_paper.errors import InputError
-from nla_paper.execution import Kernel
-from nla_paper.files import read_json
-from nla_paper.lab import run_stage
-from nla_paper.pipeline import Study
-from nla_paper.runs import Run, locked, notebooks_of, read_manifest, read_table
-from nla_paper.settings import HOME, resolve
+from nla_paper.base.errors import InputError
+from nla_paper.base.files import read_json
+from nla_paper.base.settings import HOME, resolve
+from nla_paper.commands.lab import run_stage
+from nla_paper.commands.pipeline import Study
+from nla_paper.engine.execution import Kernel
+from nla_paper.engine.runs import Run, locked, notebooks_of, read_manifest, read_table
+from nla_paper.study import pairs, readouts, results, rule
 
 
 def hashes(folder):
@@ -128,7 +128,7 @@ def test_a_state_has_one_readout_and_fewer_pairs_need_no_model(folder, monkeypat
 @pytest.mark.slow
 def test_run_all_starts_from_the_published_tables_and_leaves_them_alone(tmp_path, monkeypatch):
     (tmp_path / "data").symlink_to(HOME / "data")
-    monkeypatch.setattr("nla_paper.lab.HOME", tmp_path)
+    monkeypatch.setattr("nla_paper.commands.lab.HOME", tmp_path)
     before = {path: path.stat().st_mtime for path in (HOME / "data").iterdir()}
     run = run_stage(pairs.STAGE, notebook_variables(pairs.STAGE))
     assert run.folder == tmp_path / "runs" / "lab" and "vector" in run.table("activations")

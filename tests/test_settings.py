@@ -8,10 +8,10 @@ import pytest
 import torch
 from packaging.specifiers import SpecifierSet
 
-from nla_paper.errors import InputError
-from nla_paper.hardware import device_name, gpu_fault, precision, require_gpus
-from nla_paper.pipeline import check_settings
-from nla_paper.settings import HOME, Hardware, portable, resolve
+from nla_paper.base.errors import InputError
+from nla_paper.base.settings import HOME, Hardware, portable, resolve
+from nla_paper.commands.pipeline import check_settings
+from nla_paper.models.hardware import device_name, gpu_fault, precision, require_gpus
 
 
 def test_an_override_beats_the_profile_which_beats_the_one_that_it_extends():
@@ -100,7 +100,7 @@ def test_a_gpu_that_torch_cannot_use_is_passed_over(card, monkeypatch):
 
 def test_a_24_gb_card_needs_its_judge_elsewhere(card, monkeypatch):
     monkeypatch.setattr("torch.ones", lambda *arguments, **options: torch.zeros(1))
-    monkeypatch.setattr("nla_paper.pipeline.STAGES", [])
+    monkeypatch.setattr("nla_paper.commands.pipeline.STAGES", [])
     monkeypatch.setattr("nla_paper.nla.load_pair", lambda *arguments: None)
     assert [device_name(Hardware(device=device)) for device in ("auto", "cpu")] == ["cuda", "cpu"]
     check_settings(resolve("paper", {"judge": "gemma@http://127.0.0.1/v1"}))

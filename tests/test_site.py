@@ -11,10 +11,10 @@ import pandas as pd
 import pytest
 from playwright.sync_api import sync_playwright
 
-from nla_paper.book import output_html
-from nla_paper.files import read_json, write_json
-from nla_paper.settings import HOME
-from nla_paper.site import render_site
+from nla_paper.base.files import read_json, write_json
+from nla_paper.base.settings import HOME
+from nla_paper.site.book import output_html
+from nla_paper.site.render import render_site
 
 HOSTILE = '</script><img src=x onerror="document.title=1"> *a* $x$ {{< var title >}} `b` 東京'
 BROWSER = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)

@@ -7,13 +7,13 @@ from scipy import stats
 from simulate import RULES, simulate
 from sklearn.metrics import r2_score, roc_auc_score
 
-from nla_paper.classifiers import auc_values, ring_folds
-from nla_paper.fidelity import fidelity, match_scores, two_way_match, unit
-from nla_paper.inference import Pairs, estimate, holm
-from nla_paper.masking import masked
-from nla_paper.questions import column_difference, fabrication_words, judge_picks, paired, vagueness
-from nla_paper.results import conclude
-from nla_paper.verdicts import with_verdict
+from nla_paper.models.fidelity import fidelity, match_scores, two_way_match, unit
+from nla_paper.stats.classifiers import auc_values, ring_folds
+from nla_paper.stats.inference import Pairs, estimate, holm
+from nla_paper.stats.masking import masked
+from nla_paper.stats.questions import column_difference, fabrication_words, judge_picks, paired, vagueness
+from nla_paper.stats.verdicts import with_verdict
+from nla_paper.study.results import conclude
 
 
 def verdict(result):

@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from nla_paper.articles import STAGE as ARTICLES
-from nla_paper.errors import InputError
-from nla_paper.keys import code_hash
-from nla_paper.runs import Run, locked
-from nla_paper.settings import resolve
-from nla_paper.stages import Stage, in_chunks
-from nla_paper.store import SavedRows
+from nla_paper.base.errors import InputError
+from nla_paper.base.settings import resolve
+from nla_paper.engine.keys import code_hash
+from nla_paper.engine.runs import Run, locked
+from nla_paper.engine.stages import Stage, in_chunks
+from nla_paper.engine.store import SavedRows
+from nla_paper.study.articles import STAGE as ARTICLES
 
 
 class Log:
@@ -100,7 +100,7 @@ def test_damaged_tables_are_computed_again(toy):
 
 def test_a_reused_table_keeps_the_versions_that_made_it(toy, monkeypatch):
     toy.run().compute(toy.first)
-    monkeypatch.setattr("nla_paper.store.versions", lambda: {"pandas": "99"})
+    monkeypatch.setattr("nla_paper.engine.store.versions", lambda: {"pandas": "99"})
     toy.run(seed=1)
     run = toy.run()
     assert run.reuse(toy.first) and run.manifest["stages"]["articles"]["versions"]["pandas"] == pd.__version__
@@ -176,13 +176,13 @@ def test_a_key_follows_the_code_that_runs_and_not_its_place(tmp_path, monkeypatc
 
 
 def test_a_stages_key_reaches_the_helpers_of_other_modules(monkeypatch):
-    from nla_paper import explanations, pairs
+    from nla_paper.study import explanations, pairs
 
     def keys():
         return [code_hash(module.STAGE.function) for module in (explanations, pairs)]
 
     before = keys()
-    monkeypatch.setattr("nla_paper.decoding.attend", lambda: None)
+    monkeypatch.setattr("nla_paper.models.decoding.attend", lambda: None)
     assert [old == new for old, new in zip(before, keys(), strict=True)] == [False, True]
 
 

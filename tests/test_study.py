@@ -10,12 +10,12 @@ import pytest
 from programs import NLA_PAPER, options
 from server import teacher
 
-from nla_paper.check import check_profile
-from nla_paper.errors import InputError
-from nla_paper.files import read_json
+from nla_paper.base.errors import InputError
+from nla_paper.base.files import read_json
+from nla_paper.commands.check import check_profile
+from nla_paper.commands.pipeline import run_study
+from nla_paper.commands.publish import publish
 from nla_paper.nla import NLA
-from nla_paper.pipeline import run_study
-from nla_paper.publish import publish
 
 
 def test_it_ends_in_a_verdict_and_a_site(smoke):
@@ -50,7 +50,7 @@ def test_offset_zero_chooses_the_claims_first_token(smoke):
 def test_a_rerun_starts_no_stage(smoke, tmp_path, monkeypatch):
     executed = []
     monkeypatch.setattr(
-        "nla_paper.execution.Kernel.execute", lambda kernel, name, *rest: executed.append(name)
+        "nla_paper.engine.execution.Kernel.execute", lambda kernel, name, *rest: executed.append(name)
     )
     assert run_study(shutil.copytree(smoke[0], tmp_path / "again"), "smoke") == read_json(
         smoke[0] / "results.json"

@@ -10,18 +10,18 @@ from safetensors.torch import load_file
 from server import teacher
 from tiny import make_tokenizer
 
-from nla_paper.errors import InputError
-from nla_paper.export import export_pair
-from nla_paper.files import read_json
-from nla_paper.grpo import advantages, policy_loss
+from nla_paper.base.errors import InputError
+from nla_paper.base.files import read_json
+from nla_paper.base.settings import resolve
 from nla_paper.nla import NLA
-from nla_paper.recipe import describe, with_positions
-from nla_paper.rule import apply_rule
-from nla_paper.settings import resolve
-from nla_paper.teach_doubt import doubt_levels, teach_doubt
-from nla_paper.teacher import ask_teacher, lesson
-from nla_paper.train import train
-from nla_paper.training import fit, training_batches
+from nla_paper.study.rule import apply_rule
+from nla_paper.training.export import export_pair
+from nla_paper.training.grpo import advantages, policy_loss
+from nla_paper.training.recipe import describe, with_positions
+from nla_paper.training.teach_doubt import doubt_levels, teach_doubt
+from nla_paper.training.teacher import ask_teacher, lesson
+from nla_paper.training.train import train
+from nla_paper.training.trainers import fit, training_batches
 
 
 def test_every_example_is_seen_before_any_is_repeated():
@@ -219,7 +219,7 @@ def test_training_together_resumes_exactly_and_will_not_be_overwritten(tmp_path,
             raise KeyboardInterrupt
         return advantages(*arguments)
 
-    monkeypatch.setattr("nla_paper.grpo.advantages", interrupted)
+    monkeypatch.setattr("nla_paper.training.grpo.advantages", interrupted)
     with pytest.raises(KeyboardInterrupt):
         train(tmp_path / "broken", settings)
     train(tmp_path / "broken", settings)
