@@ -5,7 +5,7 @@ QUARTO_VERSION := 1.9.38
 CONDA := $(firstword $(foreach client,micromamba mamba conda,$(shell command -v $(client) 2>/dev/null)))
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: paper site lab test test-study test-rest stress bench bench-gpu lint export setup
+.PHONY: paper site lab test test-study test-rest stress bench bench-gpu lint export notebooks setup
 
 paper: setup
 	$(BIN)/nla-paper run
@@ -15,7 +15,7 @@ site: setup
 
 # Containers and rented GPU machines often have no user but root.
 lab: .venv/installed
-	$(BIN)/jupyter lab --allow-root nbs
+	$(BIN)/jupyter lab --allow-root --ContentsManager.pre_save_hook=nbdev.clean.clean_jupyter nbs/00_tour.ipynb
 
 # Two lanes of one thread each, since most of the work is single-threaded anyway.
 test: setup
@@ -24,8 +24,9 @@ test: setup
 test-study:
 	$(BIN)/pytest -m 'study and not slow'
 
+# The stages' notebooks need a run, and are tested by the smoke run in test-study.
 test-rest: lint
-	$(BIN)/nbdev-test --n-workers 1
+	$(BIN)/nbdev-test --n-workers 1 --skip-file-re '^(2|3[0-8]|[4-6])'
 	$(BIN)/pytest -m 'not study and not slow'
 
 # Ten kills of one run, Run All on the published data, the target's own writing, and installing.
@@ -53,6 +54,10 @@ lint: .venv/installed
 export: .venv/installed
 	$(BIN)/ruff format .
 	$(BIN)/nbdev-export
+
+# Run every notebook on the published run, and save its outputs.
+notebooks: export
+	$(BIN)/nla-paper notebooks
 
 setup: .venv/installed $(BIN)/quarto
 

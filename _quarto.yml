@@ -1,8 +1,8 @@
 # `nla-paper run` and `make site` render this project in a scratch folder, with the files of site/ beside it.
-# nbs/56_site.ipynb fills in its variables, tables and notebook pages from a run.
+# nbs/site/05_render.ipynb fills in its variables and tables from a run, and copies in the notebooks.
 project:
   type: website
-  render: ["*.qmd"]
+  render: ["*.qmd", "nbs/"]
   resources: ["*.js", "figures/*"]
 
 metadata-files: [_drawn.yml]
@@ -15,18 +15,13 @@ website:
       - { text: Write-up, href: index.qmd }
       - { text: Guess the arm, href: game.qmd }
       - { text: Browse the pairs, href: pairs.qmd }
-      - text: Notebooks
-        menu:
-          - notebooks-0.qmd
-          - notebooks-1.qmd
-          - notebooks-2.qmd
-          - notebooks-3.qmd
-          - notebooks-4.qmd
-          - notebooks-5.qmd
-          - notebooks-6.qmd
-          - notebooks-8.qmd
-          - notebooks-9.qmd
-      - { text: Reference, href: reference.qmd }
+      - { text: Notebooks, href: nbs/00_tour.ipynb }
+      - { text: Python, href: reference.qmd }
+  sidebar:
+    - id: notebooks
+      collapse-level: 1
+      contents: nbs
+    - id: none  # a lone sidebar would be on every page
 
 format:
   html:

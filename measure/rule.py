@@ -19,11 +19,11 @@ import numpy as np
 from sklearn.metrics import balanced_accuracy_score
 
 from nla_paper.base.tables import read_rows
+from nla_paper.corpus.pages import clean_articles, corpus_pages
 from nla_paper.grounding.claims import COLOURS, MATERIALS, OCCUPATIONS, Claim, find_attributes, find_names
 from nla_paper.grounding.evidence import Source, evidence
 from nla_paper.grounding.passages import sentences
 from nla_paper.numbers import read_numbers
-from nla_paper.study.articles import clean_articles, corpus_pages
 from nla_paper.study.rule import apply_rule, random_number_rate
 
 

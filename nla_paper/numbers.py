@@ -97,22 +97,31 @@ def unit_at(text: str, at: int) -> tuple[str, int]:
     match = None if re.match(r" ?[$£€¥₹]\d", text[at : at + 3]) else _UNIT.match(text, at)
     return (list(UNITS)[match.lastindex - 1], match.end()) if match and match.lastindex else ("", at)
 
-# %% ../nbs/grounding/02_numbers.ipynb #4017d82e
+# %% ../nbs/grounding/02_numbers.ipynb #197e3fbc
 def with_unit(text: str, start: int, numeral: Numeral, free: int) -> Number:
     """A numeral with the sign, currency, short scale and unit around it. The text before `free` is taken."""
-    value, step, scale, end, unit = numeral.value, numeral.step, numeral.scale, numeral.end, ""
+    value = numeral.value
+    step = numeral.step
+    scale = numeral.scale
+    end = numeral.end
+    unit = ""
     if symbol := _SYMBOL.search(text, max(free, start - 4), start):
-        start, unit = symbol.start(), symbol[1] or unit_at(symbol[2], 0)[0]
+        start = symbol.start()
+        unit = symbol[1] or unit_at(symbol[2], 0)[0]
     short = _SHORT_SCALE.match(text, end)
     if short and (unit or len(short[0].strip()) > 1 or short[0] == "k"):
         scale = _SHORT_SCALES[short[0].strip()[0].lower()]
-        value, step, end = round(value * scale, 6), step * scale, short.end()
+        value = round(value * scale, 6)
+        step = step * scale
+        end = short.end()
     if sign := _SIGN.search(text, max(free, start - 9), start):
-        value, start = -value, start - len(sign[0])
+        value = -value
+        start = start - len(sign[0])
     if not unit:
         unit, after = unit_at(text, end)
         if numeral.ordinal and unit not in ("century", "millennium"):
-            unit, after = "", end
+            unit = ""
+            after = end
         end = after
     if (
         not unit
@@ -123,7 +132,7 @@ def with_unit(text: str, start: int, numeral: Numeral, free: int) -> Number:
         unit = "age"
     return Number(value, value, start, end, "ordinal" if numeral.ordinal else "amount", unit, step, scale)
 
-# %% ../nbs/grounding/02_numbers.ipynb #bc7faddb
+# %% ../nbs/grounding/02_numbers.ipynb #2bb45529
 def joined(text: str, first: Number, second: Number) -> Number | None:
     """The range that two neighbouring numbers make, if they make one."""
     gap = text[first.end : second.start].lower()
@@ -138,7 +147,8 @@ def joined(text: str, first: Number, second: Number) -> Number | None:
         return None
     if first.kind != second.kind or (first.unit and second.unit and first.unit != second.unit):
         return None
-    low, high = first.low, second.high
+    low = first.low
+    high = second.high
     if first.scale == 1 and low * second.scale < high:
         low *= second.scale
     if is_year(text, first) and second.end - second.start == 2 and not second.unit:
@@ -162,10 +172,13 @@ def is_year(text: str, number: Number) -> bool:
         and bool(re.match(r"\d{4}(?![.,]?\d)", text[number.start : number.start + 6]))
     )
 
-# %% ../nbs/grounding/02_numbers.ipynb #68cf5f3d
+# %% ../nbs/grounding/02_numbers.ipynb #8f323e56
 def in_time(text: str, number: Number) -> Number:
     """`number` as a year or a period, if it is one."""
-    low, high, end, kind = number.low, number.high, number.end, ""
+    low = number.low
+    high = number.high
+    end = number.end
+    kind = ""
     if number.kind == "ordinal" and number.unit:
         size = 100 if number.unit == "century" else 1000
         low, high, kind = (min(low, high) - 1) * size + 1, max(low, high) * size, "period"
@@ -182,7 +195,8 @@ def in_time(text: str, number: Number) -> Number:
             ):
                 return replace(number, high=low + 9, end=end, unit="age")  # "in her 30s"
             low += 1900
-        high, kind = low + (99 if low % 100 == 0 and low != 2000 else 9), "period"
+        high = low + (99 if low % 100 == 0 and low != 2000 else 9)
+        kind = "period"
     era = era_at(text, end)
     after_ad = text[max(0, number.start - 3) : number.start] == "AD "
     if (
@@ -195,7 +209,8 @@ def in_time(text: str, number: Number) -> Number:
     if not kind:
         return number
     if era and era[1].startswith("B"):
-        low, high = -low, -high
+        low = -low
+        high = -high
     return Number(min(low, high), max(low, high), number.start, era.end() if era else end, kind)
 
 # %% ../nbs/grounding/02_numbers.ipynb #ccc03aa1

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['STYLES', 'pieces', 'Marked', 'show_claims']
 
-# %% ../nbs/39_view.ipynb #dea2d3b5
+# %% ../nbs/39_view.ipynb #008df836
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
@@ -14,22 +14,24 @@ from typing import Any
 from .grounding.evidence import Source
 from .study.rule import check_claims
 
+# %% ../nbs/39_view.ipynb #539e1177
+def pieces(text: str, claims: Sequence[Mapping[str, Any]]) -> Iterator[tuple[str, Mapping[str, Any] | None]]:
+    """Each part of `text`, with its claim if it is one."""
+    at = 0
+    for claim in claims:
+        start = max(at, claim["start"])
+        end = max(at, claim["end"])
+        yield from [(text[at:start], None), (text[start:end], claim)]
+        at = end
+    yield text[at:], None
+
+# %% ../nbs/39_view.ipynb #8c56c3fa
 STYLES = {
     True: "background:#0072B233;border-bottom:2px solid #0072B2",
     False: "background:#D55E0033;border-bottom:2px dashed #D55E00",
 }
 
-# %% ../nbs/39_view.ipynb #b9f18083
-def pieces(text: str, claims: Sequence[Mapping[str, Any]]) -> Iterator[tuple[str, Mapping[str, Any] | None]]:
-    """Each part of `text`, with its claim if it is one."""
-    at = 0
-    for claim in claims:
-        start, end = max(at, claim["start"]), max(at, claim["end"])
-        yield from [(text[at:start], None), (text[start:end], claim)]
-        at = end
-    yield text[at:], None
 
-# %% ../nbs/39_view.ipynb #a521c613
 @dataclass
 class Marked:
     """A text and its checked claims. A notebook shows it in colour."""

@@ -1,16 +1,13 @@
 """Simulated studies whose truth is known."""
 
-from dataclasses import fields
-
 import numpy as np
 import pandas as pd
 
 from nla_paper.base.settings import resolve
+from nla_paper.engine.stages import filled
 from nla_paper.stats.verdicts import Rules
 
-RULES = Rules(
-    **{field.name: getattr(resolve("smoke"), field.name) for field in fields(Rules)} | {"permutations": 999}
-)
+RULES = filled(Rules, resolve("smoke", {"permutations": 999}))
 LETTERS = np.array(list("bcdfghjklmnpqrstvwz"))
 
 

@@ -10,7 +10,7 @@ import pytest
 from nla_paper.base.errors import InputError
 from nla_paper.base.files import read_json, write_text
 from nla_paper.base.settings import resolve
-from nla_paper.commands.lab import run_stage
+from nla_paper.commands.lab import Lab
 from nla_paper.commands.pipeline import Study, finish
 from nla_paper.engine.runs import Run, claim_folder, read_manifest, read_table
 from nla_paper.engine.stages import STAGES, Stage, as_table, from_table, in_chunks
@@ -78,7 +78,8 @@ def toys(monkeypatch):
     def render(data, figures, out):
         write_text(out / "index.html", (figures / "figure.txt").read_text())
 
-    monkeypatch.setattr("nla_paper.commands.pipeline.load_stage", lambda name: Stage(name, TOYS[name]))
+    for module in ("pipeline", "lab"):
+        monkeypatch.setattr(f"nla_paper.commands.{module}.load_stage", lambda name: Stage(name, TOYS[name]))
     monkeypatch.setattr("nla_paper.commands.pipeline.draw_figures", draw)
     monkeypatch.setattr("nla_paper.commands.lab.render_site", render)
     monkeypatch.setattr("nla_paper.commands.lab.find_quarto", lambda: True)
@@ -91,8 +92,8 @@ def whole_run(folder, given):
 
 def single_stage(folder, name, given):
     stage = Stage(name, TOYS[name])
-    run_stage(
-        stage, {"profile": None, "run_dir": folder} | {each: given.get(each) for each in stage.settings}
+    Lab(name, {"profile": None, "run_dir": folder} | {each: given.get(each) for each in stage.settings}).run(
+        stage
     )
 
 

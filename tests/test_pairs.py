@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from nla_paper.study.pairs import COVARIATES, anchors, best_matching, choose, match_pairs, pair_count
+from nla_paper.stats.matching import best_matching, choose
+from nla_paper.study.pairs import COVARIATES, anchors, match_pairs, pair_count
 from nla_paper.study.readouts import moments
 
 

@@ -13,7 +13,7 @@ import pytest
 import yaml
 
 from nla_paper.base.errors import InputError
-from nla_paper.base.files import hash_path, read_json, write_json, write_text
+from nla_paper.base.files import hash_path, read_json, write_json
 from nla_paper.base.settings import HOME, resolve
 from nla_paper.base.style import save_figure
 from nla_paper.commands.publish import publish
@@ -215,12 +215,10 @@ def test_publish_lists_every_change(finished, home):
     )
 
 
-@pytest.mark.parametrize("fault", ["notebook", "table", "rename", "no estimate"])
+@pytest.mark.parametrize("fault", ["table", "rename", "no estimate"])
 def test_a_publish_that_fails_changes_nothing(finished, home, monkeypatch, fault):
     before, rename = snapshot(home), Path.rename
-    if fault == "notebook":
-        write_text(finished / "notebooks" / "49_results.ipynb", '{"cells": [')
-    elif fault == "table":
+    if fault == "table":
         (finished / "picks.parquet").write_text("cut")
     elif fault == "rename":
         monkeypatch.setattr(

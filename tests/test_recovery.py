@@ -14,7 +14,7 @@ from programs import NLA_PAPER, PAPERMILL
 from nla_paper.base.errors import InputError
 from nla_paper.base.files import read_json
 from nla_paper.base.settings import HOME, resolve
-from nla_paper.commands.lab import run_stage
+from nla_paper.commands.lab import Lab
 from nla_paper.commands.pipeline import Study
 from nla_paper.engine.execution import Kernel
 from nla_paper.engine.runs import Run, locked, notebooks_of, read_manifest, read_table
@@ -50,8 +50,11 @@ def test_a_killed_run_resumes_to_the_same_tables(smoke, tmp_path, kills):
     assert read_json(tmp_path / "results.json") == read_json(smoke[0] / "results.json")
 
 
-def notebook_variables(stage, **given):
-    return dict.fromkeys([*stage.settings, "profile", "run_dir"]) | given
+def run_stage(stage, **given):
+    """What the stage's notebook does."""
+    lab = Lab(stage.name, dict.fromkeys([*stage.settings, "profile", "run_dir"]) | given)
+    lab.run(stage)
+    return lab.study.run
 
 
 def papermill(notebook, folder, *parameters):
@@ -74,7 +77,10 @@ def test_a_full_disk_leaves_each_file_whole_or_absent(smoke, folder):
         try:
             with pytest.raises(OSError, match="too large"):
                 study.kernel.execute(
-                    "results", folder, {"run_dir": str(folder)}, folder / "notebooks" / "49_results.ipynb"
+                    *notebooks_of("results"),
+                    folder,
+                    {"run_dir": str(folder)},
+                    folder / "notebooks" / "49_results.ipynb",
                 )
         finally:
             resource.setrlimit(resource.RLIMIT_FSIZE, limits)
@@ -89,7 +95,7 @@ def test_a_full_disk_leaves_each_file_whole_or_absent(smoke, folder):
 
 def test_a_notebook_does_not_write_into_a_folder_that_is_in_use(smoke):
     with locked(smoke[0]), pytest.raises(InputError, match="Another run"):
-        run_stage(rule.STAGE, notebook_variables(rule.STAGE, run_dir=smoke[0]))
+        run_stage(rule.STAGE, run_dir=smoke[0])
 
 
 def test_plain_papermill_runs_the_code_in_its_cells_and_refuses_a_misspelt_parameter(smoke, folder, tmp_path):
@@ -101,12 +107,12 @@ def test_plain_papermill_runs_the_code_in_its_cells_and_refuses_a_misspelt_param
     assert papermill(tmp_path / "edited.ipynb", folder).returncode == 0
     assert hashes(folder)["pairs"] != hashes(smoke[0])["pairs"]
     assert not (folder / "results.json").exists() and "readouts" not in hashes(folder)
-    run_stage(pairs.STAGE, notebook_variables(pairs.STAGE, run_dir=folder))
+    run_stage(pairs.STAGE, run_dir=folder)
     assert hashes(folder) == hashes(smoke[0]) and (folder / "results.json").exists()
 
 
 def test_the_results_notebook_alone_changes_only_its_own_setting(smoke, folder):
-    run_stage(results.STAGE, notebook_variables(results.STAGE, run_dir=folder, alpha=0.1))
+    run_stage(results.STAGE, run_dir=folder, alpha=0.1)
     before, after = read_manifest(smoke[0]), read_manifest(folder)
     assert (after["profile"], after["settings"]) == ("smoke", before["settings"] | {"alpha": 0.1})
     found = read_json(folder / "results.json")
@@ -121,7 +127,7 @@ def test_a_state_has_one_readout_and_fewer_pairs_need_no_model(folder, monkeypat
     assert len(both) and list(both.readout_x) == list(both.readout_y)
     monkeypatch.setattr("transformers.AutoModelForCausalLM.from_pretrained", None)
     monkeypatch.setattr("transformers.AutoModel.from_pretrained", None)
-    run = run_stage(readouts.STAGE, notebook_variables(readouts.STAGE, run_dir=folder, max_offset=0))
+    run = run_stage(readouts.STAGE, run_dir=folder, max_offset=0)
     assert set(run.table("readouts").readout) < set(before.readout)
 
 
@@ -130,11 +136,14 @@ def test_run_all_starts_from_the_published_tables_and_leaves_them_alone(tmp_path
     (tmp_path / "data").symlink_to(HOME / "data")
     monkeypatch.setattr("nla_paper.commands.lab.HOME", tmp_path)
     before = {path: path.stat().st_mtime for path in (HOME / "data").iterdir()}
-    run = run_stage(pairs.STAGE, notebook_variables(pairs.STAGE))
+    run = run_stage(pairs.STAGE)
     assert run.folder == tmp_path / "runs" / "lab" and "vector" in run.table("activations")
     for name in ("pairs", "readouts"):
         pd.testing.assert_frame_equal(run.table(name), pd.read_parquet(HOME / "data" / f"{name}.parquet"))
     assert not list((run.store / "rows").glob("write_explanations*"))
-    with pytest.raises(InputError, match="40_readouts.ipynb first"):
-        run_stage(pairs.STAGE, notebook_variables(pairs.STAGE, n_pairs=5)).table("readouts")
+    published = run.table("readouts")
+    run = run_stage(pairs.STAGE, n_pairs=30)
+    both = run.table("readouts").merge(published, on=["explanation_id", "moment"])
+    assert len(both) > 100 and list(both.readout_x) == list(both.readout_y)
+    assert read_json(run.folder / "results.json")["counts"]["pairs"] == 30
     assert before == {path: path.stat().st_mtime for path in (HOME / "data").iterdir()}

@@ -13,7 +13,8 @@ from playwright.sync_api import sync_playwright
 
 from nla_paper.base.files import read_json, write_json
 from nla_paper.base.settings import HOME
-from nla_paper.site.book import output_html
+from nla_paper.base.style import show
+from nla_paper.engine.runs import all_notebooks
 from nla_paper.site.render import render_site
 
 HOSTILE = '</script><img src=x onerror="document.title=1"> *a* $x$ {{< var title >}} `b` 東京'
@@ -28,10 +29,17 @@ def site(tmp_path_factory):
     readouts = pd.read_parquet(data / "readouts.parquet")
     readouts.loc[readouts.pair_id == "within-0003", "readout"] = HOSTILE
     readouts.to_parquet(data / "readouts.parquet")
-    write_json(
-        data / "outputs.json",
-        dict.fromkeys(read_json(data / "outputs.json"), output_html({"name": "stdout", "text": HOSTILE})),
-    )
+    executed = read_json(HOME / "nbs" / "40_readouts.ipynb")
+    outputs = [
+        {"output_type": "stream", "name": "stdout", "text": HOSTILE},
+        {
+            "output_type": "display_data",
+            "metadata": {},
+            "data": {"text/html": show(pd.DataFrame({"said": [HOSTILE]})).data},
+        },
+    ]
+    next(cell for cell in executed["cells"] if cell["cell_type"] == "code")["outputs"] = outputs
+    write_json(data / "notebooks" / "40_readouts.ipynb", executed)
     return render_site(data, HOME / "figures", data.parent / "out").parent
 
 
@@ -65,22 +73,23 @@ def visit(site, browser):
 
 
 def test_every_link_leads_somewhere_and_no_path_leaks(site):
-    pages = {path.name: path.read_text(encoding="utf-8") for path in site.glob("*.html")}
-    for name, text in pages.items():
+    pages = {path: path.read_text(encoding="utf-8") for path in site.rglob("*.html")}
+    assert len(pages) > len(all_notebooks())
+    for path, text in pages.items():
         assert (
             str(HOME) not in text and "/tmp/" not in text and not re.search(r"\?var:\w|\?@(fig|tbl)", text)
-        ), name
+        ), path
         for link in map(urlsplit, re.findall(r'<(?:a|link|img|script) [^>]*?(?:href|src)="([^"]+)"', text)):
             if not link.scheme:
-                target = link.path.removeprefix("./") or name
-                assert (site / target).exists(), (name, link)
-                assert not link.fragment or f'id="{unquote(link.fragment)}"' in pages[target], (name, link)
+                target = (path.parent / link.path).resolve() if link.path else path
+                assert target.exists() and target.suffix != ".ipynb", (path, link)
+                assert not link.fragment or f'id="{unquote(link.fragment)}"' in pages[target], (path, link)
     assert (site / "paper.pdf").read_bytes().startswith(b"%PDF")
 
 
 def test_no_page_is_wider_than_a_phone(site, visit):
-    for path in site.glob("*.html"):
-        page = visit(path.name)
+    for path in [*site.glob("*.html"), *site.glob("nbs/*.html")]:
+        page = visit(path.relative_to(site).as_posix())
         page.set_viewport_size({"width": 390, "height": 800})
         assert page.evaluate("document.documentElement.scrollWidth") <= 390, path.name
 
@@ -118,4 +127,5 @@ def test_the_pairs_can_be_searched_and_their_text_stays_text(visit):
 
 
 def test_a_cells_output_stays_text(visit):
-    assert HOSTILE in visit("notebooks-4.html").locator(".output").all_inner_texts()
+    page = visit("nbs/40_readouts.html")
+    assert page.inner_text(".output pre") == page.inner_text(".output td") == HOSTILE

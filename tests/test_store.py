@@ -179,7 +179,7 @@ def test_a_stages_key_reaches_the_helpers_of_other_modules(monkeypatch):
     from nla_paper.study import explanations, pairs
 
     def keys():
-        return [code_hash(module.STAGE.function) for module in (explanations, pairs)]
+        return [module.STAGE.code for module in (explanations, pairs)]
 
     before = keys()
     monkeypatch.setattr("nla_paper.models.decoding.attend", lambda: None)

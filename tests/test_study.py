@@ -12,10 +12,15 @@ from server import teacher
 
 from nla_paper.base.errors import InputError
 from nla_paper.base.files import read_json
+from nla_paper.base.settings import resolve
 from nla_paper.commands.check import check_profile
-from nla_paper.commands.pipeline import run_study
+from nla_paper.commands.pipeline import Study, finish, run_study
 from nla_paper.commands.publish import publish
+from nla_paper.engine.runs import Run
 from nla_paper.nla import NLA
+from nla_paper.site.render import fill_writeup
+from nla_paper.stats.questions import column_difference
+from nla_paper.study.results import MORE_TESTS
 
 
 def test_it_ends_in_a_verdict_and_a_site(smoke):
@@ -50,12 +55,27 @@ def test_offset_zero_chooses_the_claims_first_token(smoke):
 def test_a_rerun_starts_no_stage(smoke, tmp_path, monkeypatch):
     executed = []
     monkeypatch.setattr(
-        "nla_paper.engine.execution.Kernel.execute", lambda kernel, name, *rest: executed.append(name)
+        "nla_paper.engine.execution.Kernel.execute",
+        lambda kernel, path, *rest: executed.append(path.stem[3:]),
     )
     assert run_study(shutil.copytree(smoke[0], tmp_path / "again"), "smoke") == read_json(
         smoke[0] / "results.json"
     )
     assert executed == ["figures"]
+
+
+def test_a_test_of_ones_own_needs_no_model_and_is_on_the_site(smoke, tmp_path, monkeypatch):
+    folder = shutil.copytree(smoke[0], tmp_path / "run", ignore=shutil.ignore_patterns("site"))
+
+    def length(rows, rules):
+        return column_difference(rows.assign(length=rows.readout.str.len()), "length", 5, rules)
+
+    monkeypatch.setitem(MORE_TESTS, "length", length)
+    study = Study(Run(folder, "smoke", resolve("smoke", {}, read_json(folder / "manifest.json")["settings"])))
+    study.quick_only = True
+    assert finish(study)["tests"]["length"]["faithful"] > 50
+    fill_writeup(tmp_path, folder)
+    assert "length" in (tmp_path / "_tables" / "more.md").read_text()
 
 
 def test_a_smoke_run_cannot_be_published(smoke, tmp_path):

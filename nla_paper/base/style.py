@@ -4,16 +4,18 @@
 
 # %% auto #0
 __all__ = ['COLOURS', 'INK', 'GREY', 'house_style', 'lacking', 'fonts_for', 'save_figure', 'picture', 'draw_intervals',
-           'interval_figure']
+           'interval_figure', 'show', 'show_results']
 
-# %% ../../nbs/base/05_style.ipynb #57213aee
+# %% ../../nbs/base/05_style.ipynb #4bd4cd95
 import io
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
+from html import escape
 from pathlib import Path
 from typing import Any
 
 import matplotlib
+import pandas as pd
 import seaborn as sns
 from matplotlib import font_manager
 from matplotlib.figure import Figure
@@ -23,7 +25,8 @@ from matplotlib.ticker import PercentFormatter
 from .files import atomic
 
 COLOURS = {"confabulated": "#D55E00", "faithful": "#0072B2"}
-INK, GREY = "#222222", "#666666"
+INK = "#222222"
+GREY = "#666666"
 
 
 def house_style() -> AbstractContextManager:
@@ -39,7 +42,7 @@ def house_style() -> AbstractContextManager:
         {**sns.axes_style("ticks"), **sns.plotting_context("notebook"), **own, "font.family": "DejaVu Sans"}
     )
 
-# %% ../../nbs/base/05_style.ipynb #832c1d9a
+# %% ../../nbs/base/05_style.ipynb #fc9a261f
 def lacking(text: str, path: str) -> str:
     """The characters of `text` that a font file cannot draw."""
     known = font_manager.get_font(path).get_charmap()
@@ -48,14 +51,16 @@ def lacking(text: str, path: str) -> str:
 
 def fonts_for(text: str, first: str) -> list[str]:
     """The family `first`, and whichever others are needed to draw `text`."""
-    families, text = [first], lacking(text, font_manager.findfont(first))
+    families = [first]
+    text = lacking(text, font_manager.findfont(first))
     for font in sorted(font_manager.fontManager.ttflist, key=lambda font: font.name) if text else ():
         if (
             "Last Resort" not in font.name
             and font.style == "normal"
             and (rest := lacking(text, font.fname)) != text
         ):
-            families, text = [*families, font.name], rest
+            families = [*families, font.name]
+            text = rest
     return families
 
 # %% ../../nbs/base/05_style.ipynb #c9aee6ea
@@ -112,3 +117,29 @@ def interval_figure(results: Mapping[str, Mapping[str, Any]]) -> Figure:
         figure = Figure((8.5, 1.1 + 0.42 * len(results)), layout="constrained")
         draw_intervals(figure.add_subplot(), results)
     return figure
+
+# %% ../../nbs/base/05_style.ipynb #e8bda735
+def show(table: pd.DataFrame) -> Any:
+    """`table`, as a notebook shows it."""
+    from IPython.display import HTML
+
+    cells = table.round(2).map(lambda cell: escape(str(cell)).replace("\n", "<br>"))
+    html = cells.rename(columns=lambda name: escape(str(name))).to_html(
+        index=False, escape=False, border=0, justify="left"
+    )
+    return HTML(f'<div class="mathjax_ignore">{html}</div>')
+
+
+def show_results(results: Mapping[str, Mapping[str, Any]]) -> Any:
+    """A row for each test's result."""
+    rows = [
+        (
+            name,
+            result["estimate"],
+            " to ".join(f"{end:.2f}" for end in result["ci"] or []),
+            result["verdict"],
+            result["reason"],
+        )
+        for name, result in results.items()
+    ]
+    return show(pd.DataFrame(rows, columns=["test", "estimate", "interval", "verdict", "reason"]))

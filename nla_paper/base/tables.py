@@ -44,11 +44,13 @@ def read_text(path: Path) -> str:
         raise InputError(f"{path} holds NUL bytes, so it is not UTF-8 text. Save it as UTF-8.")
     return text
 
-# %% ../../nbs/base/04_tables.ipynb #38127023
+# %% ../../nbs/base/04_tables.ipynb #398e0d0f
 def json_rows(path: Path) -> list[Row]:
-    text, decoder = read_text(path), json.JSONDecoder()
+    text = read_text(path)
+    decoder = json.JSONDecoder()
     gap = re.compile(r"[\s\ufeff\x1a]*")
-    rows, at = [], 0
+    rows = []
+    at = 0
     while (at := gap.match(text, at).end()) < len(text):  # type: ignore[union-attr]
         try:
             value, at = decoder.raw_decode(text, at)
@@ -75,7 +77,7 @@ def csv_rows(path: Path, required: Sequence[str]) -> list[Row]:
                 return csv_body(path, text, delimiter, header, reader.line_num)
     raise InputError(f"{path} has no header row with the columns {', '.join(required)}.")
 
-# %% ../../nbs/base/04_tables.ipynb #c76d60aa
+# %% ../../nbs/base/04_tables.ipynb #b1614d81
 def swallows_rows(cell: str, delimiter: str, columns: int) -> bool:
     """Whether every further line of a quoted cell looks like a row. Prose has a space after its commas."""
     further = [line for line in cell.splitlines()[1:] if line.strip()]
@@ -93,7 +95,8 @@ def csv_body(path: Path, text: str, delimiter: str, header: list[str], skip: int
         raise InputError(f"{path} has two columns named {max(names, key=names.count)!r}.")
     lines = itertools.islice(io.StringIO(text, newline=""), skip, None)
     # Strict, because one unclosed quote would otherwise swallow the rows after it.
-    reader, rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True), []
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+    rows = []
     try:
         for cells in reader:
             named = itertools.dropwhile(

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['write_sample', 'read_gold', 'score_run', 'shown_share']
 
-# %% ../../nbs/commands/10_adjudicate.ipynb #457e8864
+# %% ../../nbs/commands/10_adjudicate.ipynb #1e0dce74
 from pathlib import Path
 from typing import Any
 
@@ -13,18 +13,19 @@ import pandas as pd
 
 from ..base.errors import InputError
 from ..base.files import write_text
+from ..base.tables import cell_text, identifier, read_rows, write_csv
 from .gold import gold_sample, gold_scores, with_gold
 from .leaks import ablation
 from ..engine.runs import read_table
-from ..base.tables import cell_text, identifier, read_rows, write_csv
 
-# %% ../../nbs/commands/10_adjudicate.ipynb #c753c6cb
+# %% ../../nbs/commands/10_adjudicate.ipynb #563ec332
 def write_sample(folder: Path, out: Path, size: int, seed: int) -> Path:
     """Write the sample to `out`. Returns the folder of its articles."""
     texts = out.with_name(f"{out.stem}_articles")
     if out.suffix.lower() != ".csv" or out.exists() or texts.exists():
         raise InputError(f"--out must name a new .csv file, with no {texts.name} folder beside it.")
-    sample, articles = gold_sample(read_table(folder, "labels"), size, seed), read_table(folder, "articles")
+    sample = gold_sample(read_table(folder, "labels"), size, seed)
+    articles = read_table(folder, "articles")
     files = {title: f"{number}.txt" for number, title in enumerate(articles.title)}
     for title, text in zip(articles.title, articles.text, strict=True):
         if title in set(sample.article):

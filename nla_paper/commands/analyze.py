@@ -6,8 +6,7 @@
 __all__ = ['REQUIRED', 'WORDS', 'RANGES', 'MISSING', 'MAX_READOUTS', 'MAX_PAIRS', 'numbers', 'read_readouts', 'check_pairs',
            'analyze_file']
 
-# %% ../../nbs/commands/07_analyze.ipynb #915e7393
-from dataclasses import fields
+# %% ../../nbs/commands/07_analyze.ipynb #fdafb1c1
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +19,7 @@ from ..base.files import atomic, hash_path, remove, write_json
 from ..stats.inference import ARMS
 from ..study.results import conclude, design
 from ..base.settings import Settings, portable
-from ..engine.stages import with_progress
+from ..engine.stages import filled, with_progress
 from ..engine.runs import claim_folder, locked
 from ..base.tables import cell_text, identifier, read_rows
 from ..stats.verdicts import Rules
@@ -34,7 +33,8 @@ RANGES = {
     "offset": (-1000, 1000),
 }
 MISSING = ["", "nan", "na", "n/a", "#n/a", "null", "none"]
-MAX_READOUTS, MAX_PAIRS = 100_000, 10_000
+MAX_READOUTS = 100_000
+MAX_PAIRS = 10_000
 
 # %% ../../nbs/commands/07_analyze.ipynb #9c621703
 def numbers(cells: list[Any], name: str, path: Path) -> pd.Series:
@@ -109,7 +109,7 @@ def check_pairs(table: pd.DataFrame, path: Path) -> None:
     if len(members) > MAX_PAIRS:
         raise InputError(f"{path} has {len(members):,} pairs, and the limit is {MAX_PAIRS:,}.")
 
-# %% ../../nbs/commands/07_analyze.ipynb #83517b46
+# %% ../../nbs/commands/07_analyze.ipynb #e8057b13
 def analyze_file(path: Path, out: Path, settings: Settings, use_judge: bool) -> dict[str, Any]:
     """Test the readouts in `path`, and write tables, results and figures to `out`."""
     tables = {"readouts": (readouts := read_readouts(path))}
@@ -118,17 +118,15 @@ def analyze_file(path: Path, out: Path, settings: Settings, use_judge: bool) -> 
             "--out is the input's own folder, and its tables would be overwritten. Choose another."
         )
     manifest = claim_folder(out, "analyze")
-    rules = Rules(**{field.name: getattr(settings, field.name) for field in fields(Rules)})
+    rules = filled(Rules, settings)
     with locked(out):
         if use_judge:
             from nla_paper.models.judge import load_judge  # imports torch
             from nla_paper.study.picks import pick
             from nla_paper.study.ratings import rate
 
-            judge, post = (
-                load_judge(settings.judge, settings.hardware, settings.endpoint_fields),
-                design(readouts, "topic"),
-            )
+            judge = load_judge(settings.judge, settings.hardware, settings.endpoint_fields)
+            post = design(readouts, "topic")
             tables["picks"] = pick(post, judge, with_progress)
             if "vagueness" not in readouts:
                 tables["ratings"] = rate(post.readout, judge, settings.rubric, with_progress)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['gigabytes', 'model_folders', 'peak_memory', 'rating_seconds', 'projections', 'check_profile']
 
-# %% ../../nbs/commands/04_check.ipynb #9e7d7213
+# %% ../../nbs/commands/04_check.ipynb #85720d87
 import sys
 import time
 from pathlib import Path
@@ -13,15 +13,15 @@ from typing import Any
 
 import torch
 
+from ..base.settings import Settings
+from .pipeline import Study, started, trial
+from ..engine.runs import Run
 from ..models.checkpoint import base_model, model_file
 from ..models.endpoint import is_endpoint
 from ..models.fidelity import fidelity
 from ..models.hardware import device_name, precision
-from ..stats.inference import ARMS
 from ..models.judge import load_judge
-from .pipeline import Study, started, trial
-from ..engine.runs import Run
-from ..base.settings import Settings
+from ..stats.inference import ARMS
 
 # %% ../../nbs/commands/04_check.ipynb #6cc601a9
 def gigabytes(*folders: Path) -> float:
@@ -71,13 +71,14 @@ def projections(tried: Run, settings: Settings) -> list[str]:
         f"Memory so far: {peak_memory(settings)}, with {precision(settings.hardware)}. Full batches take more.",
     ]
 
-# %% ../../nbs/commands/04_check.ipynb #645ff909
+# %% ../../nbs/commands/04_check.ipynb #6074ba42
 def check_profile(folder: Path, profile: str, overrides: dict[str, Any]) -> str:
     """A report on a trial of a profile's NLA and judge."""
     with started(folder, profile, overrides) as run:
         tried = trial(Study(run))
         tried.need("labels")
-        scores, labels = fidelity(tried.run.table("explanations")), tried.run.table("labels")
+        scores = fidelity(tried.run.table("explanations"))
+        labels = tried.run.table("labels")
         lines = [
             *(f"[{row.label}] {row.article}: {row.text}\n" for row in labels.head(5).itertuples()),
             f"FVE {scores['fve']:.2f} on {len(labels)} vectors (floor {run.settings.fve_floor}; the released Qwen pair reaches about 0.75).",

@@ -5,19 +5,19 @@
 # %% auto #0
 __all__ = ['explain_token']
 
-# %% ../../nbs/commands/05_explain_token.ipynb #f1b7bbbb
+# %% ../../nbs/commands/05_explain_token.ipynb #a9051c25
 import numpy as np
 
-from ..models.hardware import require_gpus
 from ..base.errors import InputError
-from ..models.fidelity import unit
+from ..base.settings import Settings
 from ..grounding.evidence import Source
+from ..models.fidelity import unit
+from ..models.hardware import require_gpus
 from ..nla import NLA
 from ..study.pairs import claim_tokens
 from ..study.rule import check_claims
-from ..base.settings import Settings
 
-# %% ../../nbs/commands/05_explain_token.ipynb #cfcfad7d
+# %% ../../nbs/commands/05_explain_token.ipynb #2ec69310
 def explain_token(text: str, token: int, settings: Settings) -> str:
     """A report on one token of `text`."""
     require_gpus(settings.gpu_gb, settings.hardware)
@@ -25,7 +25,8 @@ def explain_token(text: str, token: int, settings: Settings) -> str:
     vectors = nla.activations(text)
     if not -len(vectors) <= token < len(vectors):
         raise InputError(f"The text has {len(vectors)} tokens, so there is no token {token}.")
-    vector, piece = vectors[[token]], text[slice(*nla.target.tokenize(text).offset_mapping[token])]
+    vector = vectors[[token]]
+    piece = text[slice(*nla.target.tokenize(text).offset_mapping[token])]
     [said] = nla.verbalizer.explain(
         vector, [(settings.seed, 0)], settings.temperature, settings.max_new_tokens, 1
     )

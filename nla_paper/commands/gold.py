@@ -5,12 +5,12 @@
 # %% auto #0
 __all__ = ['LABELS', 'gold_sample', 'with_gold', 'share', 'gold_scores']
 
-# %% ../../nbs/commands/08_gold.ipynb #51d09ce1
+# %% ../../nbs/commands/08_gold.ipynb #5a1d3aa7
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+from statsmodels.stats.proportion import proportion_confint
 
 from ..base.errors import InputError
 
@@ -50,20 +50,16 @@ def with_gold(labels: pd.DataFrame, gold: pd.DataFrame) -> pd.DataFrame:
     in_run, in_sample = ((table.label == "faithful").value_counts() for table in (labels, rows))
     return rows.assign(weight=(rows.label == "faithful").map(in_run / in_sample))
 
-# %% ../../nbs/commands/08_gold.ipynb #58341e4c
+# %% ../../nbs/commands/08_gold.ipynb #603c07b3
 def share(right: pd.Series, weights: pd.Series) -> dict[str, Any]:
     """A weighted share, with its 95% interval."""
     if not len(right):
         return {"estimate": None, "ci": None, "rows": 0}
-    mean, size, z = (
-        np.average(right, weights=weights),
-        weights.sum() ** 2 / (weights**2).sum(),
-        stats.norm.isf(0.025),
-    )
-    centre, reach = mean + z**2 / (2 * size), z * np.sqrt(mean * (1 - mean) / size + z**2 / (4 * size**2))
+    mean = np.average(right, weights=weights)
+    size = weights.sum() ** 2 / (weights**2).sum()
     return {
         "estimate": mean,
-        "ci": [(centre + sign * reach) / (1 + z**2 / size) for sign in (-1, 1)],
+        "ci": list(proportion_confint(mean * size, size, method="wilson")),
         "rows": len(right),
     }
 

@@ -44,19 +44,21 @@ LEAKS: dict[str, Leak] = {
     "10% tolerance": wide_tolerance,
 }
 
-# %% ../../nbs/commands/09_leaks.ipynb #387b6fe9
+# %% ../../nbs/commands/09_leaks.ipynb #6f9175de
 def ablation(labels: pd.DataFrame, gold: pd.DataFrame, articles: pd.DataFrame) -> pd.DataFrame:
     """`gold` is the result of `with_gold`."""
     passes = pd.DataFrame(False, labels.index, ["none", *LEAKS])
     for title, text in zip(articles.title, articles.text, strict=True):
-        source, claims = Source(text), labels.claims[(labels.article == title) & (labels.rule != "neutral")]
+        source = Source(text)
+        claims = labels.claims[(labels.article == title) & (labels.rule != "neutral")]
         for row, checked in claims.items():
             missing = [claim for claim in checked if not claim["supported"]]
             passes.loc[row] = [
                 not missing,
                 *(all(leak(claim, source) for claim in missing) for leak in LEAKS.values()),
             ]
-    wrong, rows = gold[gold.gold == "confabulated"], []
+    wrong = gold[gold.gold == "confabulated"]
+    rows = []
     for leak in passes:
         for judged in (True, False):
             arm = labels.explanation_id[passes[leak] & ((labels.judge == "faithful") | (not judged))]

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['TRIAL', 'children', 'WouldBeSlow', 'Study', 'trial', 'try_first', 'finish', 'check_settings', 'started', 'run_study']
 
-# %% ../../nbs/commands/01_pipeline.ipynb #d2a4260a
+# %% ../../nbs/commands/01_pipeline.ipynb #7424b16b
 import sys
 import time
 from collections.abc import Iterator, Mapping
@@ -14,13 +14,11 @@ from pathlib import Path
 from typing import Any
 
 from ..base.errors import InputError
-from ..engine.execution import Kernel, check_exports
-from ..models.fidelity import fidelity
-from ..study.figures import draw_figures
 from ..base.files import remove, write_json
-from ..study.pairs import pair_count
-from ..engine.runs import Run, claim_folder, gather_results, locked, notebooks_of
 from ..base.settings import Settings, resolve
+from ..base.style import save_figure
+from ..engine.execution import Kernel, check_exports
+from ..engine.runs import Run, claim_folder, gather_results, locked, notebooks_of
 from nla_paper.engine.stages import (
     CHILD_TABLES,
     EXPERIMENTS,
@@ -31,7 +29,9 @@ from nla_paper.engine.stages import (
     stage_module,
     switched_on,
 )
-from ..base.style import save_figure
+from ..models.fidelity import fidelity
+from ..study.figures import draw_figures
+from ..study.pairs import pair_count
 
 # %% ../../nbs/commands/01_pipeline.ipynb #cb5aa6d0
 def children(settings: Settings) -> dict[str, Settings]:
@@ -52,7 +52,7 @@ def children(settings: Settings) -> dict[str, Settings]:
         name: settings.model_copy(update=change | {"post_design": False}) for name, change in changes.items()
     }
 
-# %% ../../nbs/commands/01_pipeline.ipynb #029e4ef8
+# %% ../../nbs/commands/01_pipeline.ipynb #1d1550f8
 class WouldBeSlow(Exception):
     """A stage needs a model, and only quick ones were allowed."""
 
@@ -63,7 +63,9 @@ class Study:
     def __init__(
         self, run: Run, kernel: Kernel | None = None, edited: Mapping[str, Stage] | None = None
     ) -> None:
-        self.run, self.kernel, self.edited = run, kernel, edited or {}
+        self.run = run
+        self.kernel = kernel
+        self.edited = edited or {}
         self.current: set[str] = set()
         self.quick_only = False
 
@@ -96,7 +98,10 @@ class Study:
         print(f"Computing {stage.name}", file=sys.stderr)
         if self.kernel:
             self.kernel.execute(
-                stage.name, self.run.folder, {"run_dir": str(self.run.folder)}, self.run.notebook(stage)
+                notebooks_of(stage.name)[0],
+                self.run.folder,
+                {"run_dir": str(self.run.folder)},
+                self.run.notebook(stage),
             )
             self.run.reload()
             self.run.reuse(stage)  # which puts the notebook beside its table
@@ -107,7 +112,8 @@ class Study:
     def build_pairs(self) -> None:
         while True:
             self.advance("pairs")
-            settings, available = self.run.settings, len(self.run.table("activations"))
+            settings = self.run.settings
+            available = len(self.run.table("activations"))
             found = pair_count(self.run.table("pairs"))
             if found >= settings.n_pairs or settings.n_explanations >= available:
                 return
@@ -163,7 +169,7 @@ def try_first(study: Study) -> None:
     if study.run.settings.fve_floor:
         trial(study)
 
-# %% ../../nbs/commands/01_pipeline.ipynb #3817ac10
+# %% ../../nbs/commands/01_pipeline.ipynb #8a75c8ec
 def finish(study: Study) -> dict[str, Any]:
     """Bring every stage up to date, and draw the figures. Returns the content of `results.json`."""
     run = study.run
@@ -171,11 +177,14 @@ def finish(study: Study) -> dict[str, Any]:
     for name in switched_on(run.settings):
         with suppress(WouldBeSlow):
             study.need(name)
-    results, figures = gather_results(run), run.folder / "figures"
+    results = gather_results(run)
+    figures = run.folder / "figures"
     remove(run.folder / "results.json")
     if study.kernel:
-        shown = run.folder / "notebooks" / notebooks_of("figures")[0].name
-        study.kernel.execute("figures", run.folder, {"run_dir": str(run.folder)}, shown)
+        [notebook] = notebooks_of("figures")
+        study.kernel.execute(
+            notebook, run.folder, {"run_dir": str(run.folder)}, run.folder / "notebooks" / notebook.name
+        )
     else:
         draw_figures(figures, run.table("readouts"), run.table("ratings"), results, run.settings.rubric)
     for name in EXPERIMENTS.keys() & run.manifest["stages"].keys():

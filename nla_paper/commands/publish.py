@@ -4,9 +4,9 @@
 
 # %% auto #0
 __all__ = ['LEFT_OUT', 'exchange', 'without_folders', 'read_sweep', 'merge_sweeps', 'draft_sweep', 'draft_repeats', 'draft_run',
-           'publish', 'publish_examples']
+           'publish']
 
-# %% ../../nbs/commands/11_publish.ipynb #5d6c952b
+# %% ../../nbs/commands/11_publish.ipynb #fe15ce84
 import shutil
 from collections.abc import Collection
 from pathlib import Path
@@ -15,17 +15,15 @@ from typing import Any
 
 import pandas as pd
 
-from ..site.book import collect_outputs
 from ..base.errors import InputError
-from ..engine.execution import Kernel
 from ..base.files import hash_path, read_json, write_json
-from ..site.further import same_study, setting_names, study_of
-from ..engine.runs import PENDING, locked, read_manifest, read_table
 from ..base.settings import portable, resolve
-from ..engine.stages import EXPERIMENTS, STAGES, tables_of
 from ..base.style import save_figure
-from .sweep import sweep_figure
 from ..base.tables import write_csv
+from .sweep import sweep_figure
+from ..engine.runs import PENDING, locked, read_manifest, read_table
+from ..engine.stages import EXPERIMENTS, STAGES, tables_of
+from ..site.further import same_study, setting_names, study_of
 
 # %% ../../nbs/commands/11_publish.ipynb #eab05b3a
 def exchange(draft: Path, home: Path, ours: Collection[str]) -> list[str]:
@@ -59,7 +57,7 @@ def without_folders(value: Any) -> Any:
     is_path = isinstance(value, str) and Path(value.removeprefix("wikipedia:")).is_absolute()
     return Path(value).name if is_path else value
 
-# %% ../../nbs/commands/11_publish.ipynb #ce7767af
+# %% ../../nbs/commands/11_publish.ipynb #ba6c4360
 def read_sweep(path: Path) -> pd.DataFrame:
     return pd.read_csv(path, dtype=str, keep_default_na=False, na_values="")
 
@@ -69,7 +67,8 @@ def merge_sweeps(tables: list[pd.DataFrame], profile: str) -> pd.DataFrame:
     names = list(
         dict.fromkeys(name for table in tables for name in setting_names(table) if name != "profile")
     )
-    rows, points = pd.concat(tables, ignore_index=True), []
+    rows = pd.concat(tables, ignore_index=True)
+    points = []
     for row in (
         rows.reindex(columns=["profile", *names])
         .astype(object)
@@ -113,7 +112,7 @@ def draft_repeats(home: Path, draft: Path) -> None:
     ):
         save_figure(sweep_figure(points), draft / "figures", "sweep")
 
-# %% ../../nbs/commands/11_publish.ipynb #9755d404
+# %% ../../nbs/commands/11_publish.ipynb #a54383da
 LEFT_OUT = {"articles": ["text"], "activations": ["vector"], "explanations": ["opening"]}
 
 
@@ -128,7 +127,6 @@ def draft_run(folder: Path, draft: Path) -> None:
     settings = {name: without_folders(value) for name, value in manifest["settings"].items()}
     write_json(draft / "data" / "manifest.json", manifest | {"settings": settings})
     write_json(draft / "data" / "results.json", results)
-    write_json(draft / "data" / "outputs.json", collect_outputs((folder / "notebooks").glob("[0-9]*.ipynb")))
     for name in manifest["stages"]:
         table = read_table(folder, name).drop(columns=LEFT_OUT.get(name, []), errors="ignore")
         table.to_parquet(draft / "data" / f"{name}.parquet", compression="zstd")
@@ -151,12 +149,3 @@ def publish(folder: Path, home: Path) -> list[str]:
             ours += [f"figures/{name}.{kind}" for name in EXPERIMENTS for kind in ("png", "svg")]
         draft_repeats(home, draft)
         return exchange(draft, home, ours)
-
-# %% ../../nbs/commands/11_publish.ipynb #cb8590a6
-def publish_examples(home: Path) -> None:
-    """Run the notebooks that have no parameters, and keep their outputs in `data/examples.json`."""
-    with TemporaryDirectory() as scratch, Kernel() as kernel:
-        for path in sorted((home / "nbs").glob("[0-9][0-9]_*.ipynb")):
-            if not any("parameters" in cell["metadata"].get("tags", []) for cell in read_json(path)["cells"]):
-                kernel.execute(path.stem[3:], Path(scratch), {}, Path(scratch) / path.name)
-        write_json(home / "data" / "examples.json", collect_outputs(Path(scratch).glob("*.ipynb")))

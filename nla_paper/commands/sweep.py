@@ -56,10 +56,11 @@ def run_point(folder: Path, profile: str, point: dict[str, str]) -> dict[str, An
         }
     return point | {"verdict": results["verdict"], "folder": name} | findings(results)
 
-# %% ../../nbs/commands/03_sweep.ipynb #38791a04
+# %% ../../nbs/commands/03_sweep.ipynb #7961064e
 def sweep_figure(table: pd.DataFrame) -> Figure:
     """The primary test's estimate and interval at each point."""
-    lines, varied = {}, varied_settings(table)
+    lines = {}
+    varied = varied_settings(table)
     for row in table.to_dict("records"):
         name = (
             ", ".join(f"{setting} = {row[setting]}" for setting in varied)

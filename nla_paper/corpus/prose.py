@@ -9,7 +9,7 @@ __all__ = ['HEADING', 'APPARATUS', 'without_apparatus', 'clean_prose']
 import re
 import unicodedata
 
-# %% ../../nbs/corpus/01_prose.ipynb #4baf7a96
+# %% ../../nbs/corpus/01_prose.ipynb #eda18202
 HEADING = re.compile(r"^(=={1,5})\s*(.+?)\s*\1\s*$", re.MULTILINE)
 APPARATUS = re.compile(
     r"(general |works |explanatory |selected )?"
@@ -22,7 +22,8 @@ APPARATUS = re.compile(
 def without_apparatus(text: str) -> str:
     """`text` without its `== Heading ==` lines, and without sections such as References."""
     first, *rest = HEADING.split(text)
-    kept, dropped_level = [first], None
+    kept = [first]
+    dropped_level = None
     for marks, title, body in zip(rest[::3], rest[1::3], rest[2::3], strict=True):
         if dropped_level is None or len(marks) <= dropped_level:
             dropped_level = 2 if len(marks) == 2 and APPARATUS.fullmatch(title) else None

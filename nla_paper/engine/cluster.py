@@ -57,7 +57,7 @@ def join_cluster() -> tuple[Any, int, dict[str, float]]:
         )
     return ray, len(nodes), {"num_cpus": min(node["CPU"] for node in nodes)}
 
-# %% ../../nbs/engine/03_cluster.ipynb #02a0c72f
+# %% ../../nbs/engine/03_cluster.ipynb #64c1040c
 MOST_DEATHS = 4
 
 
@@ -75,12 +75,10 @@ def dispatch(
     shared = {name: value for name, value in os.environ.items() if name.startswith("NLA_")} | {
         "NLA_PAPER_RAY": ""
     }  # a worker does its own chunks
-    waiting, idle, busy, deaths = (
-        list(items),
-        list[Any](),
-        dict[Any, tuple[Any, int | None]](),
-        list[int | None](),
-    )
+    waiting = list(items)
+    idle = list[Any]()
+    busy = dict[Any, tuple[Any, int | None]]()
+    deaths = list[int | None]()
 
     def hire() -> None:
         worker = ray.remote(**needs)(Worker).remote(work, os.getcwd(), shared)
@@ -91,7 +89,8 @@ def dispatch(
         hire()
     while waiting or any(key is not None for _, key in busy.values()):
         while waiting and idle:
-            worker, key = idle.pop(), waiting.pop(0)
+            worker = idle.pop()
+            key = waiting.pop(0)
             busy[worker.run.remote(items[key])] = worker, key
         [call], _ = ray.wait(list(busy))
         worker, done = busy.pop(call)

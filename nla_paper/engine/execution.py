@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['ENVIRONMENT', 'FORGET', 'statements', 'stale_exports', 'check_exports', 'start_kernel', 'forget', 'Kernel']
 
-# %% ../../nbs/engine/06_execution.ipynb #57e96166
+# %% ../../nbs/engine/06_execution.ipynb #90ba38e0
 import ast
 import os
 import shutil
@@ -19,26 +19,27 @@ from typing import Any
 import nla_paper
 from ..base.errors import InputError
 from ..base.files import atomic, read_json
-from ..base.settings import HOME
-from .runs import notebooks_of
+from .runs import all_notebooks
 
-# %% ../../nbs/engine/06_execution.ipynb #85049f44
+# %% ../../nbs/engine/06_execution.ipynb #bc4b1b6a
 def statements(code: str) -> list[str]:
     """The statements of `code`, without what nbdev adds or rewrites on export."""
     body = ast.parse(code).body
     for node in ast.walk(ast.Module(body, [])):
         if isinstance(node, ast.ImportFrom):
-            node.module, node.level = (node.module or "").rpartition(".")[2], 0
+            node.module = (node.module or "").rpartition(".")[2]
+            node.level = 0
     return [ast.dump(node) for node in body if not ast.unparse(node).startswith(("__all__", "'", '"'))]
 
-# %% ../../nbs/engine/06_execution.ipynb #eab65f10
-def stale_exports(notebooks: Path, package: Path) -> list[str]:
+# %% ../../nbs/engine/06_execution.ipynb #1deb170d
+def stale_exports(notebooks: list[Path], package: Path) -> list[str]:
     """The modules that differ from their notebooks, or have none."""
-    wanted, found = {}, {}
-    for path in notebooks.glob("**/[0-9][0-9]_*.ipynb"):
+    wanted = {}
+    found = {}
+    for path in notebooks:
         cells = ["".join(cell["source"]) for cell in read_json(path)["cells"]]
         names = [cell.split()[-1] for cell in cells if cell.startswith("#| default_exp")]
-        if names and path.parent.name != ".ipynb_checkpoints":
+        if names:
             wanted[names[0]] = statements("\n".join(cell for cell in cells if cell.startswith("#| export")))
     for path in package.rglob("[!_]*.py"):
         name = ".".join(path.relative_to(package).with_suffix("").parts)
@@ -47,7 +48,7 @@ def stale_exports(notebooks: Path, package: Path) -> list[str]:
 
 
 def check_exports() -> None:
-    if stale := stale_exports(HOME / "nbs", Path(nla_paper.__file__).parent):
+    if stale := stale_exports(all_notebooks(), Path(nla_paper.__file__).parent):
         raise InputError(f"These modules differ from their notebooks: {', '.join(stale)}. Run `make export`.")
 
 # %% ../../nbs/engine/06_execution.ipynb #793af942
@@ -95,7 +96,7 @@ def forget(manager: Any) -> None:
     client.execute(FORGET, silent=True, reply=True)
     client.stop_channels()
 
-# %% ../../nbs/engine/06_execution.ipynb #919ae410
+# %% ../../nbs/engine/06_execution.ipynb #5f8f8ea1
 class Kernel(ExitStack):
     """Runs notebooks, inside a `with` block. It starts when it is first needed."""
 
@@ -103,12 +104,11 @@ class Kernel(ExitStack):
     def manager(self) -> Any:
         return start_kernel(self)
 
-    def execute(self, name: str, folder: Path, parameters: dict[str, Any], out: Path) -> None:
+    def execute(self, source: Path, folder: Path, parameters: dict[str, Any], out: Path) -> None:
         """Run a notebook with papermill for the run in `folder`, and keep it as `out`."""
         import papermill
         from nbclient.exceptions import DeadKernelError
 
-        [source] = notebooks_of(name)
         forget(self.manager)
         with atomic(out) as partial:
             # papermill takes braces in a path for placeholders.
@@ -121,6 +121,7 @@ class Kernel(ExitStack):
                     request_save_on_cell_execute=False,
                     stderr_file=sys.stderr,
                     km=self.manager,
+                    coalesce_streams=True,
                 )
             except DeadKernelError as error:
                 raise InputError(

@@ -23,7 +23,7 @@ from pydantic import BaseModel
 from ..base.errors import InputError
 from ..base.files import digest
 
-# %% ../../nbs/engine/01_keys.ipynb #21333e13
+# %% ../../nbs/engine/01_keys.ipynb #d7a1728d
 def nested_code(code: CodeType) -> Iterator[CodeType]:
     yield code
     for constant in code.co_consts:
@@ -34,7 +34,8 @@ def nested_code(code: CodeType) -> Iterator[CodeType]:
 @cache
 def read_source(filename: str, source: str) -> tuple[dict[int, list[ast.AST]], set[CodeType]]:
     """The functions that start on each line, and what they compile to."""
-    tree, starts = ast.parse(source), dict[int, list[ast.AST]]()
+    tree = ast.parse(source)
+    starts = dict[int, list[ast.AST]]()
     for node in ast.walk(tree):
         if isinstance(node, ast.FunctionDef | ast.Lambda):
             first = min(part.lineno for part in [node, *getattr(node, "decorator_list", [])])
@@ -92,7 +93,7 @@ def used_by(function: FunctionType) -> list[Any]:
     known = {name: function.__globals__[name] for name in sorted(names) if name in function.__globals__}
     return [known, function.__defaults__, function.__kwdefaults__, enclosed, imported]
 
-# %% ../../nbs/engine/01_keys.ipynb #a1fc6d19
+# %% ../../nbs/engine/01_keys.ipynb #c7267cfe
 class Walk:
     """Describes a value and all that it reaches, as something that JSON can hold."""
 
@@ -163,6 +164,6 @@ def was_written(name: str, member: Any) -> bool:
     return not name.startswith(("__", "_abc", "_is_"))
 
 
-def code_hash(function: Callable[..., Any]) -> str:
-    """A hash of a function and of all the code and constants that it reaches."""
-    return digest(Walk(function.__module__).describe(function))
+def code_hash(function: Callable[..., Any], *others: Any) -> str:
+    """A hash of a function and of `others`, with all the code and constants that they reach."""
+    return digest(Walk(function.__module__).describe([function, *others]))

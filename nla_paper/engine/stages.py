@@ -4,14 +4,14 @@
 
 # %% auto #0
 __all__ = ['Work', 'Chunks', 'STAGES', 'EXPERIMENTS', 'CHILD_TABLES', 'SWITCHES', 'OFF', 'split', 'in_chunks', 'progress_bar',
-           'with_progress', 'Stage', 'tables_of', 'switched_on', 'stage_module', 'load_stage', 'no_result', 'as_table',
-           'from_table']
+           'with_progress', 'filled', 'unpacked', 'Stage', 'tables_of', 'switched_on', 'stage_module', 'load_stage',
+           'no_result', 'as_table', 'from_table']
 
-# %% ../../nbs/engine/02_stages.ipynb #3ae476b9
+# %% ../../nbs/engine/02_stages.ipynb #da4ff902
 import inspect
 import json
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, fields, is_dataclass
 from importlib import import_module
 from types import ModuleType
 from typing import Any
@@ -21,6 +21,7 @@ from tqdm import tqdm
 
 from ..base.files import plain
 from ..base.settings import Hardware, Settings
+from .keys import code_hash
 
 # %% ../../nbs/engine/02_stages.ipynb #13da77d5
 Work = Callable[[pd.DataFrame], pd.DataFrame]
@@ -53,7 +54,21 @@ def with_progress(rows: pd.DataFrame, size: int, work: Work) -> pd.DataFrame:
     with progress_bar(len(rows), work) as bar:
         return in_chunks(rows, size, counted)
 
-# %% ../../nbs/engine/02_stages.ipynb #934fc4ab
+# %% ../../nbs/engine/02_stages.ipynb #8f6d270a
+def filled(kind: Any, settings: Settings, name: str = "") -> Any:
+    """The setting `name`, or a dataclass `kind` with its settings filled in."""
+    if not is_dataclass(kind):
+        return getattr(settings, name)
+    return kind(**{field.name: filled(field.type, settings, field.name) for field in fields(kind)})  # type: ignore[operator]
+
+
+def unpacked(name: str, kind: Any) -> Iterator[tuple[str, Any]]:
+    """A parameter and its type, and then those of whatever it gathers."""
+    yield name, kind
+    for field in fields(kind) if is_dataclass(kind) else ():
+        yield from unpacked(field.name, field.type)
+
+# %% ../../nbs/engine/02_stages.ipynb #2a25fc17
 @dataclass(frozen=True)
 class Stage:
     """A step of the study. Its notebook, its module and its table all bear its name."""
@@ -76,26 +91,34 @@ class Stage:
         return "chunks" in self.parameters
 
     @property
-    def keywords(self) -> list[str]:
-        return [name for name in self.parameters if name not in [*self.inputs, "chunks"]]
+    def keywords(self) -> dict[str, Any]:
+        others = [*self.inputs, "chunks"]
+        return {
+            name: parameter.annotation for name, parameter in self.parameters.items() if name not in others
+        }
+
+    @property
+    def kinds(self) -> dict[str, Any]:
+        return dict(pair for keyword in self.keywords.items() for pair in unpacked(*keyword))
+
+    @property
+    def code(self) -> str:
+        return code_hash(self.function, *filter(is_dataclass, self.kinds.values()))
 
     @property
     def settings(self) -> list[str]:
-        """The settings that it depends on. Its parameter `hardware` stands for two."""
-        return [
-            name
-            for keyword in self.keywords
-            for name in (Hardware._fields if keyword == "hardware" else [keyword])
-        ]
+        """The settings that it depends on. `hardware` stands for two."""
+        names = [name for name, kind in self.kinds.items() if not is_dataclass(kind)]
+        return [part for name in names for part in (Hardware._fields if name == "hardware" else [name])]
 
     def arguments(self, settings: Settings) -> dict[str, Any]:
-        return {name: getattr(settings, name) for name in self.keywords}
+        return {name: filled(kind, settings, name) for name, kind in self.keywords.items()}
 
     def identities(self, settings: Settings) -> dict[str, Any]:
         """The stage's settings, with each name replaced by what it stands for."""
-        found = self.arguments(settings)
+        found = {name: getattr(settings, name) for name, kind in self.kinds.items() if not is_dataclass(kind)}
         for name, value in found.items():
-            for identify in getattr(self.parameters[name].annotation, "__metadata__", ()):
+            for identify in getattr(self.kinds[name], "__metadata__", ()):
                 found[name] = identify(value)
         return found
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['PACKAGES', 'versions', 'receipt', 'keep', 'row_keys', 'held_rows', 'SavedRows']
 
-# %% ../../nbs/engine/04_store.ipynb #3104abe2
+# %% ../../nbs/engine/04_store.ipynb #3fa4ed56
 import hashlib
 import time
 from collections.abc import Callable
@@ -18,8 +18,8 @@ import numpy as np
 import pandas as pd
 from filelock import FileLock
 
-from .cluster import cluster_address, spread
 from ..base.files import atomic, digest, hash_path, read_json, write_json
+from .cluster import cluster_address, spread
 from .keys import code_hash
 from .stages import Work, progress_bar, split
 
@@ -65,7 +65,7 @@ def keep(path: Path, make: Callable[[], pd.DataFrame], **notes: Any) -> dict[str
         write_json(path.with_suffix(".json"), found)
     return found
 
-# %% ../../nbs/engine/04_store.ipynb #dae5e510
+# %% ../../nbs/engine/04_store.ipynb #1989c2f1
 def row_keys(rows: pd.DataFrame) -> pd.Series:
     def key(row: tuple) -> str:
         cells = [cell.encode() if isinstance(cell, str) else np.asarray(cell).tobytes() for cell in row]
@@ -76,7 +76,8 @@ def row_keys(rows: pd.DataFrame) -> pd.Series:
 
 def held_rows(folder: Path, keys: pd.Series) -> pd.DataFrame:
     """What the whole files of `folder` hold for `keys`. Where two hold the same key, the first counts."""
-    found, wanted = [], set(keys)
+    found = []
+    wanted = set(keys)
     for path in sorted(folder.glob("[!.]*.parquet")):
         if wanted and receipt(path) and len(table := pd.read_parquet(path, filters=[("_key", "in", wanted)])):
             found.append(table)

@@ -50,10 +50,12 @@ _PREDICATES = [
     (OCCUPATIONS, r"\b(?:is|was|as|became|been|,) (?:an?|the) (?:[\w-]+ ){0,2}$"),
 ]
 
-# %% ../../nbs/grounding/06_claims.ipynb #7eae1c07
+# %% ../../nbs/grounding/06_claims.ipynb #11b8cca0
 def find_attributes(text: str) -> Iterator[Claim]:
     for match in re.finditer(r"\b([a-z]+)\b(?=(?: (\w+))?)", text):
-        word, following, before = match[1], match[2] or "", text[max(0, match.start() - 40) : match.start()]
+        word = match[1]
+        following = match[2] or ""
+        before = text[max(0, match.start() - 40) : match.start()]
         if word in COLOURS | MATERIALS and following.islower() and tag(following) in ("NN", "NNS"):
             yield Claim("attribute", *match.span(), about=key(following))
         elif any(word in words and re.search(cue, before) for words, cue in _PREDICATES) or (

@@ -73,7 +73,7 @@ def read_dates(text: str) -> list[Moment]:
         found += [Moment("date", (year, month, day), *match.span()) for day in days or [None]]  # type: ignore[list-item]
     return found
 
-# %% ../../nbs/grounding/03_dates.ipynb #78f0ebfd
+# %% ../../nbs/grounding/03_dates.ipynb #7d6d781e
 _TIME = re.compile(
     r"(?<![\d:.,])(2[0-3]|[01]?\d)(?:(?::([0-5]\d)(?::[0-5]\d)?|\.([0-5]\d)(?= ?[ap]\.?m))(?!\d))?(?: ?([ap])(?:\.m\.?|m\b)|( o['’]clock))?",
     re.IGNORECASE,
@@ -83,7 +83,9 @@ _TIME = re.compile(
 def read_times(text: str) -> list[Moment]:
     found = []
     for match in _TIME.finditer(text):
-        hour, minute, half = int(match[1]), match[2] or match[3], match[4]
+        hour = int(match[1])
+        minute = match[2] or match[3]
+        half = match[4]
         if minute or half or match[5]:
             on_24_hours = hour > 12 or match[1].startswith("0")
             afternoon = half.lower() == "p" if half else hour > 12 if on_24_hours else None

@@ -48,12 +48,13 @@ def name_words(text: str) -> list[re.Match[str]]:
 def word_key(word: re.Match[str]) -> str:
     return key(word[0].rstrip("_"))
 
-# %% ../../nbs/grounding/07_evidence.ipynb #3b3c60ef
+# %% ../../nbs/grounding/07_evidence.ipynb #5a587714
 class Source:
     """An article, indexed for checking claims."""
 
     def __init__(self, text: str) -> None:
-        self.original, self.text = text, plain_type(text)
+        self.original = text
+        self.text = plain_type(text)
         self.words = name_words(self.text)
         self.keys = [word_key(word) for word in self.words]
         self.starts = [word.start() for word in self.words]
@@ -84,7 +85,8 @@ class Source:
 
     def near(self, start: int, end: int, reach: int) -> set[str]:
         """The keys within `reach` words of a span."""
-        first, last = bisect.bisect_left(self.starts, start), bisect.bisect_left(self.starts, end)
+        first = bisect.bisect_left(self.starts, start)
+        last = bisect.bisect_left(self.starts, end)
         return set(self.keys[max(0, first - reach) : last + reach])
 
     def mention(self, place: int, wanted: set[str]) -> range:
@@ -97,7 +99,8 @@ class Source:
         return range(first, last + 1)
 
     def continues(self, place: int, left: int, wanted: set[str]) -> bool:
-        word, gap = self.words[place][0], self.text[self.words[left].end() : self.starts[left + 1]]
+        word = self.words[place][0]
+        gap = self.text[self.words[left].end() : self.starts[left + 1]]
         joined = re.fullmatch(r"[ \xa0]?[-–&]?[ \xa0]?| [\"“]|[\"”] ", gap) or (
             gap == ". " and len(self.words[left][0]) <= 2
         )
@@ -239,17 +242,15 @@ def value_evidence(value: float, claim: Number, text: str, source: Source) -> It
         if agrees:
             yield found.start, found.end
 
-# %% ../../nbs/grounding/07_evidence.ipynb #622606fe
+# %% ../../nbs/grounding/07_evidence.ipynb #8d3497ad
 REACH = 8
 PEOPLE = {"people", "men", "women", "children", "teenager", "boy", "girl"}
 
 
 def neighbours(text: str, start: int, end: int) -> set[str]:
     """Keys of the content words next to a span, in its sentence or quotation."""
-    before, after = (
-        re.split(r'[.!?] |["“”\n]', text[max(0, start - 60) : start])[-1],
-        re.split(r'[.!?] |["“”\n]', text[end : end + 60])[0],
-    )
+    before = re.split(r'[.!?] |["“”\n]', text[max(0, start - 60) : start])[-1]
+    after = re.split(r'[.!?] |["“”\n]', text[end : end + 60])[0]
     content = [
         [key(word) for word in WORD.findall(side) if word.isdigit() or not is_function_word(word)]
         for side in (before, after)

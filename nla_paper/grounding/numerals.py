@@ -93,9 +93,13 @@ def read_digits(text: str, at: int) -> Numeral | None:
         return Numeral(value ** int(match["exponent"].replace("−", "-")), match.end(), step=0)
     return Numeral(value, match.end(), 10.0 ** (place + power), ordinal=bool(match["ordinal"]))
 
-# %% ../../nbs/grounding/01_numerals.ipynb #953253b6
+# %% ../../nbs/grounding/01_numerals.ipynb #b53c5e64
 def read_words(text: str, at: int) -> Numeral | None:
-    total, group, room, largest, found = 0, 0, 100, float("inf"), None
+    total = 0
+    group = 0
+    room = 100
+    largest = float("inf")
+    found = None
     while True:
         word, end = word_at(text, at)
         if word == "and" and found and room == 100:
@@ -114,17 +118,25 @@ def read_words(text: str, at: int) -> Numeral | None:
         if word not in SCALES and value < 100:
             if value >= room:
                 return found
-            group, room = group + value, 10 if value >= 20 else 0
+            group = group + value
+            room = 10 if value >= 20 else 0
         elif value <= 100 and group < 100:
-            group, room = (group or 1) * value, 100 if value == 100 else 0
+            group = (group or 1) * value
+            room = 100 if value == 100 else 0
         elif 100 < value < largest:
-            total, group, room, largest = total + (group or 1) * value, 0, 100, value
+            total = total + (group or 1) * value
+            group = 0
+            room = 100
+            largest = value
         elif value > 100:  # "a thousand million"
-            total, group, largest = (total + group) * value, 0, value
+            total = (total + group) * value
+            group = 0
+            largest = value
         else:
             return found
         scale = value if value >= 100 else 1
-        at, found = end, Numeral(total + group, end, step=scale, scale=scale, ordinal=word in ORDINALS)
+        at = end
+        found = Numeral(total + group, end, step=scale, scale=scale, ordinal=word in ORDINALS)
         if found.ordinal:
             return found
 
@@ -155,7 +167,7 @@ def read_fraction(text: str, at: int, sure: bool = False) -> Numeral | None:
         return None
     return Numeral(count / DENOMINATORS[part.removesuffix("s")], end, step=0)
 
-# %% ../../nbs/grounding/01_numerals.ipynb #0287fe05
+# %% ../../nbs/grounding/01_numerals.ipynb #0c74e6b3
 def read_base(text: str, at: int) -> Numeral | None:
     if found := read_digits(text, at) or read_fraction(text, at):
         return found
@@ -164,9 +176,11 @@ def read_base(text: str, at: int) -> Numeral | None:
         return read_words(text, end) if word_at(text, end)[0] in SCALES else None
     found = read_words(text, at)
     if found and (point := word_at(text, found.end))[0] == "point":
-        at, step = point[1], 1.0
+        at = point[1]
+        step = 1.0
         while (digit := CARDINALS.get((following := word_at(text, at))[0], 10)) < 10:
-            at, step = following[1], step / 10
+            at = following[1]
+            step = step / 10
             found = Numeral(found.value + digit * step, at, step)
     return found
 

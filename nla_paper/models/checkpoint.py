@@ -7,7 +7,7 @@ __all__ = ['ModelRef', 'read_pinned_tokenizer', 'hub_name', 'model_file', 'base_
            'read_meta', 'load_weights', 'load_int8', 'load_adapted', 'load_fast', 'read_tokenizer', 'load_tokenizer',
            'Lazy']
 
-# %% ../../nbs/models/05_checkpoint.ipynb #5496bbec
+# %% ../../nbs/models/05_checkpoint.ipynb #99026756
 import gc
 import json
 from functools import cache, lru_cache
@@ -22,9 +22,9 @@ from pydantic import AliasPath, BaseModel, Field, ValidationError, field_validat
 
 from ..base.errors import InputError
 from ..base.files import hash_path
+from ..base.settings import Hardware
 from .hardware import device_name, dtype_name, precision, wants_int8
 from .int8 import use_int8
-from ..base.settings import Hardware
 
 # %% ../../nbs/models/05_checkpoint.ipynb #2e95eded
 def hub_name(ref: str) -> tuple[str, str | None]:
@@ -163,7 +163,7 @@ def load_fast(ref: str, hardware: Hardware, kind: Any, unused: tuple[str, ...] =
         else load_int8(ref, kind, unused)
     )
 
-# %% ../../nbs/models/05_checkpoint.ipynb #ae536526
+# %% ../../nbs/models/05_checkpoint.ipynb #dc604f85
 def read_tokenizer(name: str, revision: str | None, template: str | None) -> Any:
     tokenizer = transformers.AutoTokenizer.from_pretrained(name, revision=revision, trust_remote_code=False)
     tokenizer.chat_template = template or tokenizer.chat_template
@@ -175,7 +175,8 @@ read_pinned_tokenizer = cache(read_tokenizer)
 
 def load_tokenizer(ref: str) -> Any:
     """The tokenizer of model `ref`."""
-    (name, revision), template = hub_name(base_model(ref) or ref), Path(ref) / "chat_template.jinja"
+    name, revision = hub_name(base_model(ref) or ref)
+    template = Path(ref) / "chat_template.jinja"
     return (read_pinned_tokenizer if revision else read_tokenizer)(
         name, revision, template.read_text(encoding="utf-8") if template.exists() else None
     )

@@ -80,12 +80,13 @@ def attend(
         mixed += torch.einsum("rhqk,hkd->rhqd", weights[..., : memory.start], shared_values)
     return mixed.reshape(rows, heads, new, size).transpose(1, 2), None
 
-# %% ../../nbs/models/07_decoding.ipynb #bcc16926
+# %% ../../nbs/models/07_decoding.ipynb #964688eb
 @contextmanager
 def shared_prefix_attention(model: Any) -> Iterator[None]:
     AttentionInterface.register("shared_prefix", attend)
     config = model.get_decoder().config
-    usual, config._attn_implementation = config._attn_implementation, "shared_prefix"
+    usual = config._attn_implementation
+    config._attn_implementation = "shared_prefix"
     try:
         yield
     finally:
@@ -138,10 +139,11 @@ def draw(weights: Tensor, uniform: Tensor) -> Tensor:
     point -= torch.nn.functional.pad(ends, (1, 0)).gather(1, group)
     return group * groups.shape[-1] + torch.searchsorted(inside, point.minimum(inside[:, -1:]))
 
-# %% ../../nbs/models/07_decoding.ipynb #b4296687
+# %% ../../nbs/models/07_decoding.ipynb #1af93c17
 def sample(logits: Tensor, uniform: Tensor, temperature: float) -> tuple[Tensor, Tensor, Tensor]:
     """Each row's next token, its log-probability, and the distribution's entropy."""
-    size, found = 512 if logits.is_cuda else max(1, 2**20 // logits.shape[1]), []
+    size = 512 if logits.is_cuda else max(1, 2**20 // logits.shape[1])
+    found = []
     for rows, draws in zip(logits.split(size), uniform.split(size), strict=True):
         shifted = rows.float() - finite_peak(rows)
         weights = shifted.exp()
@@ -184,7 +186,7 @@ def drop_finished(memory: Memory, running: list[bool]) -> list[int]:
     moved = dict(zip(gaps, late, strict=True))
     return [moved.get(slot, slot) for slot in range(count)]
 
-# %% ../../nbs/models/07_decoding.ipynb #3f7ecbc0
+# %% ../../nbs/models/07_decoding.ipynb #a10e35a6
 def write_on(
     model: Any,
     opening: Memory,
@@ -194,7 +196,8 @@ def write_on(
     temperature: float,
 ) -> list[Generation]:
     """Continue rows whose common prefix is already in `opening`."""
-    results, live = [Generation() for _ in rest], list(range(len(rest)))
+    results = [Generation() for _ in rest]
+    live = list(range(len(rest)))
     memory = Memory(rest.shape[1] + uniforms.shape[1], shared=opening.own, start=opening.length)
     for step, draws in enumerate(uniforms.T):
         logits = (advance if step else advance_distinct)(model, rest, memory)

@@ -61,7 +61,7 @@ def parse_endpoint(ref: str) -> tuple[str, str]:
         )
     return match[1], match[2]
 
-# %% ../../nbs/models/02_endpoint.ipynb #5b88b29e
+# %% ../../nbs/models/02_endpoint.ipynb #d5de5931
 LONG_PROMPT = 4000  # in characters
 
 
@@ -70,7 +70,8 @@ class Endpoint:
 
     def __init__(self, ref: str, fields: str = "{}") -> None:
         self.model, self.url = parse_endpoint(ref)
-        self.fields, self.fits = json.loads(fields), LONG_PROMPT
+        self.fields = json.loads(fields)
+        self.fits = LONG_PROMPT
         self.session = requests.Session()
         busy = (408, 429, 500, 502, 503, 504)
         retry = Retry(

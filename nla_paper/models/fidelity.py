@@ -17,12 +17,13 @@ def unit(vectors: Iterable) -> np.ndarray:
     rows = np.stack(list(vectors)).astype(np.float64)
     return rows / np.linalg.norm(rows, axis=1, keepdims=True)
 
-# %% ../../nbs/models/01_fidelity.ipynb #b6445a16
+# %% ../../nbs/models/01_fidelity.ipynb #d3840237
 def match_scores(vectors: pd.Series | np.ndarray, reconstructions: Iterable) -> pd.DataFrame:
     """Each row's cosine, its shuffled cosine, and its squared distance from the mean vector."""
     if len(vectors) < 2:
         return pd.DataFrame(np.nan, range(len(vectors)), ["cosine", "shuffled_cosine", "spread"])
-    truth, guess = unit(vectors), unit(reconstructions)
+    truth = unit(vectors)
+    guess = unit(reconstructions)
     cosine = (truth * guess).sum(1)
     shuffled = (truth @ guess.sum(0) - cosine) / (len(truth) - 1)
     return pd.DataFrame(
@@ -40,10 +41,11 @@ def fidelity(scores: pd.DataFrame) -> dict[str, float]:
         "shuffled_fve": 1 - 2 * (1 - shuffled) / variance,
     }
 
-# %% ../../nbs/models/01_fidelity.ipynb #609ed2ab
+# %% ../../nbs/models/01_fidelity.ipynb #49a86e63
 def two_way_match(vectors: Iterable, reconstructions: Iterable, tokens: Iterable[str]) -> float:
     """The mean over states of each one's share of matches with the others of its token."""
-    truth, guess = unit(vectors), unit(reconstructions)
+    truth = unit(vectors)
+    guess = unit(reconstructions)
     names = pd.Series(list(tokens))
     shares = []
     for rows in names.groupby(names).indices.values():

@@ -47,14 +47,15 @@ def as_bytes(inputs: Tensor) -> tuple[Tensor, Tensor]:
     rows, scale = scaled(inputs, 127)
     return rows.add_(128.5).to(torch.uint8), scale
 
-# %% ../../nbs/models/03_int8.ipynb #e968b427
+# %% ../../nbs/models/03_int8.ipynb #f712f832
 class Product:
     """Multiplies by the transpose of a fixed matrix."""
 
     def __init__(self, weight: Tensor) -> None:
         rows, scale = scaled(weight.float(), 63)
         self.packed = torch.ops.onednn.qlinear_prepack(rows.round_().to(torch.int8), None)
-        self.scale, self.zero = scale[:, 0], torch.zeros(len(weight), dtype=torch.long)
+        self.scale = scale[:, 0]
+        self.zero = torch.zeros(len(weight), dtype=torch.long)
         self.shift = -128 * rows.sum(1) * self.scale  # undoes the 128 that made the inputs unsigned
 
     def multiply(self, rows: Tensor) -> Tensor:
@@ -89,7 +90,7 @@ class Through(torch.autograd.Function):
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None]:  # type: ignore[override]
         return context.transposed(gradient), None, None
 
-# %% ../../nbs/models/03_int8.ipynb #49dccb73
+# %% ../../nbs/models/03_int8.ipynb #16e58ff7
 @LastResult
 def shared_result(product: Product, inputs: Tensor) -> Tensor:
     return product(inputs)
@@ -100,7 +101,9 @@ class Int8Linear(nn.Module):
 
     def __init__(self, layer: nn.Linear, product: Product, columns: slice, gradients: bool) -> None:
         super().__init__()
-        self.product, self.columns, self.bias = product, columns, layer.bias
+        self.product = product
+        self.columns = columns
+        self.bias = layer.bias
         self.transposed = Product(layer.weight.T) if gradients else None
 
     def forward(self, inputs: Tensor) -> Tensor:

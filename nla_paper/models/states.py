@@ -6,7 +6,7 @@
 __all__ = ['BATCH_TOKENS', 'blocks_of', 'listening', 'block_output', 'pad', 'length_batches', 'side_by_side', 'in_batches',
            'finite', 'Target']
 
-# %% ../../nbs/models/06_states.ipynb #352d7017
+# %% ../../nbs/models/06_states.ipynb #9c8d8398
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
@@ -19,11 +19,11 @@ import torch
 from torch import Tensor
 from transformers import AutoModel
 
+from ..base.errors import InputError
 from ..base.settings import AUTO, Hardware
 from .checkpoint import Lazy, load_tokenizer, load_weights
-from ..base.errors import InputError
 
-# %% ../../nbs/models/06_states.ipynb #75ed274a
+# %% ../../nbs/models/06_states.ipynb #f9caaada
 class _Reached(Exception):
     """Ends a forward pass early."""
 
@@ -37,7 +37,8 @@ def blocks_of(model: Any) -> torch.nn.ModuleList:
 def listening(model: Any, blocks: Sequence[int], stop: bool = True) -> Iterator[list[Tensor]]:
     """Collect the outputs of `blocks`, in rising order. With `stop`, the pass ends after the last of them."""
     found: list[Tensor] = []
-    layers, thread = blocks_of(model), get_ident()
+    layers = blocks_of(model)
+    thread = get_ident()
     if not 0 <= max(blocks) < len(layers):
         raise InputError(f"There is no block {max(blocks)} in a model of {len(layers)} blocks.")
 
@@ -78,10 +79,11 @@ def length_batches(rows: Sequence[Sequence[int]], tokens: int) -> Iterator[list[
         yield order[:size]
         order = order[size:]
 
-# %% ../../nbs/models/06_states.ipynb #acaa33ed
+# %% ../../nbs/models/06_states.ipynb #88976943
 def side_by_side(work: Callable[[Any], Iterable], batches: Sequence[Any], device: torch.device) -> list[Any]:
     """What `work` gives for each batch, end to end. No gradients are kept."""
-    cores, work = torch.get_num_threads(), torch.no_grad()(work)
+    cores = torch.get_num_threads()
+    work = torch.no_grad()(work)
     lanes = min(cores, len(batches)) if device.type == "cpu" else 1
     if lanes < 2:
         return list(chain.from_iterable(map(work, batches)))

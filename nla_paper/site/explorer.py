@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['topic_keys', 'stock_keys', 'parts_of', 'explorer_script']
 
-# %% ../../nbs/site/03_explorer.ipynb #60995d3d
+# %% ../../nbs/site/03_explorer.ipynb #19b07d56
 import json
 from collections import Counter
 from typing import Any
@@ -13,9 +13,9 @@ from typing import Any
 import pandas as pd
 
 from ..base.files import plain
+from ..grounding.words import is_function_word
 from ..stats.masking import TOKEN, hidden_keys, mask, word_of
 from ..view import pieces
-from ..grounding.words import is_function_word
 
 # %% ../../nbs/site/03_explorer.ipynb #2678fd25
 def topic_keys(readouts: pd.DataFrame) -> set[str]:
@@ -43,17 +43,21 @@ def parts_of(text: str, claims: Any, anchor: int) -> list[dict[str, Any]]:
 
     return [{"text": part} | (marks(claim) if claim else {}) for part, claim in pieces(text, claims)]
 
-# %% ../../nbs/site/03_explorer.ipynb #bcc10f04
+# %% ../../nbs/site/03_explorer.ipynb #6b26826f
 def explorer_script(articles: pd.DataFrame, labels: pd.DataFrame, readouts: pd.DataFrame) -> str:
     """`const PAIRS = ...`, with each pair's two members and their readouts."""
-    topics, stock = topic_keys(readouts), stock_keys(readouts)
-    labelled, revisions = labels.set_index("explanation_id"), articles.set_index("title").revision
+    topics = topic_keys(readouts)
+    stock = stock_keys(readouts)
+    labelled = labels.set_index("explanation_id")
+    revisions = articles.set_index("title").revision
     pairs = []
     for pair_id, pair in readouts.sort_values(["label", "offset"]).groupby("pair_id"):
-        hidden, members = (topics | hidden_keys(pair.readout, [])) - stock | hidden_keys([], pair.claim), []
+        hidden = (topics | hidden_keys(pair.readout, [])) - stock | hidden_keys([], pair.claim)
+        members = []
         for label, rows in pair.groupby("label"):
             first = rows.iloc[0]
-            found, revision = labelled.loc[first.explanation_id], revisions[first.article]
+            found = labelled.loc[first.explanation_id]
+            revision = revisions[first.article]
             members.append(
                 {
                     "label": label,

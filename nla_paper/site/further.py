@@ -7,19 +7,20 @@ __all__ = ['DRAW', 'FINDINGS', 'where_lost', 'against_words', 'further_variables
            'varied_settings', 'study_of', 'same_study', 'other_runs', 'what_held', 'near_misses', 'track_record',
            'second_thoughts', 'repeats']
 
-# %% ../../nbs/site/02_further.ipynb #f6a61d77
+# %% ../../nbs/site/02_further.ipynb #a3992993
 from typing import Any
 
 import pandas as pd
 
 from ..base.files import digest
 from ..engine.stages import OFF, STAGES
-from ..stats.verdicts import Result
 from .writeup import TITLES, conclusion, escaped, shown, table, verdict_word, with_interval
+from ..stats.verdicts import Result
 
-# %% ../../nbs/site/02_further.ipynb #47436db7
+# %% ../../nbs/site/02_further.ipynb #0da7dfb5
 def where_lost(rungs: dict[str, Result]) -> str:
-    state, readout = rungs["state"]["verdict"], rungs["masked"]["verdict"]
+    state = rungs["state"]["verdict"]
+    readout = rungs["masked"]["verdict"]
     if readout == "signal":
         return "At this moment the readout's words tell the arms apart, so some of the difference survives being put into English."
     if state == "signal":
@@ -45,14 +46,15 @@ def against_words(rungs: dict[str, Result]) -> str:
         else "No rung does reliably better than that, so each may only be detecting the kind of word."
     )
 
-# %% ../../nbs/site/02_further.ipynb #7a12ee8f
+# %% ../../nbs/site/02_further.ipynb #2b577e14
 def further_variables(experiments: dict[str, Result]) -> dict[str, Any]:
     probes, doubt, own, size = (experiments.get(name, OFF) for name in ("probes", "doubt", "own", "size"))
 
     def shares(parts: dict[str, Any], names: str) -> dict[str, str]:
         return {name: with_interval(parts.get(name, OFF), ".0%") for name in names.split()}
 
-    within, writer = probes.get("within"), own.get("target", {})
+    within = probes.get("within")
+    writer = own.get("target", {})
     return {
         "probes": {
             "says": conclusion("probes", probes),
@@ -94,9 +96,10 @@ def sizes(result: Result) -> str:
         ["Target", "FVE", "Faithful", "Pairs", "Ranked correctly", "Verdict"], rows, [28, 8, 11, 8, 25, 20]
     )
 
-# %% ../../nbs/site/02_further.ipynb #c2d9f62f
+# %% ../../nbs/site/02_further.ipynb #27b71608
 def findings(results: dict[str, Any]) -> dict[str, Any]:
-    primary, experiments = results["tests"]["paired"], results.get("experiments", {})
+    primary = results["tests"]["paired"]
+    experiments = results.get("experiments", {})
     low, high = primary["ci"] or (None, None)
     row = {
         "pairs": results["counts"]["pairs"],
@@ -151,7 +154,7 @@ def other_runs(sweep: pd.DataFrame, settings: dict[str, Any]) -> pd.DataFrame:
     names = [name for name in setting_names(sweep) if name != "profile" or name in varied_settings(sweep)]
     return sweep[sweep[names].ne([settings.get(name) for name in names]).any(axis=1)]
 
-# %% ../../nbs/site/02_further.ipynb #b4c7f572
+# %% ../../nbs/site/02_further.ipynb #2a0dc34d
 FINDINGS = {
     "verdict": "The self-readouts, in the primary test",
     "probes_verdict": "The probe on the state before the claim",
@@ -168,7 +171,8 @@ def what_held(sweep: pd.DataFrame, ours: dict[str, Any]) -> dict[str, str]:
     for column in FINDINGS:
         runs = sweep.reindex(columns=[column, estimate := column.replace("verdict", "estimate")]).dropna()
         if (verdict := ours.get(column)) and len(runs):
-            estimates, same = runs[estimate], (runs[column] == verdict).sum()
+            estimates = runs[estimate]
+            same = (runs[column] == verdict).sum()
             outcome = "held in every run" if same == len(runs) else f"came back in {same} of {len(runs)} runs"
             fared[column] = (
                 f"{estimates.min():.0%} to {estimates.max():.0%}, with a mean of {estimates.mean():.0%}. The verdict *{verdict.replace('_', ' ')}* **{outcome}**."
@@ -200,10 +204,11 @@ def second_thoughts(sweep: pd.DataFrame, verdict: str) -> dict[str, str]:
     warning = "That is this run's verdict. Most repeats did not give it, so the question is not settled."
     return {"title": TITLES["inconclusive"], "strength": warning}
 
-# %% ../../nbs/site/02_further.ipynb #92cb1153
+# %% ../../nbs/site/02_further.ipynb #a900b392
 def repeats(sweep: pd.DataFrame, results: dict[str, Any]) -> str:
     """Which of a run's findings held in a sweep, and the sweep's table."""
-    varied, rows = varied_settings(sweep), []
+    varied = varied_settings(sweep)
+    rows = []
     for row in sweep.astype(object).where(sweep.notna(), None).to_dict("records"):
         result = {
             "estimate": row.get("estimate"),

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['NO_QUARTO', 'find_quarto', 'fill_writeup', 'fill_pages', 'render_site']
 
-# %% ../../nbs/site/05_render.ipynb #1e223b82
+# %% ../../nbs/site/05_render.ipynb #77512f8a
 import os
 import shutil
 import subprocess
@@ -16,7 +16,7 @@ from tempfile import TemporaryDirectory
 import pandas as pd
 import yaml
 
-from .book import book_pages, collect_outputs
+from .book import copy_notebooks
 from ..base.errors import InputError
 from .explorer import explorer_script
 from ..base.files import read_json, remove, write_text
@@ -43,9 +43,10 @@ def find_quarto() -> str | None:
         "quarto", path=os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
     )
 
-# %% ../../nbs/site/05_render.ipynb #b29a4c91
+# %% ../../nbs/site/05_render.ipynb #aae138fa
 def fill_writeup(project: Path, data: Path) -> None:
-    results, manifest = read_json(data / "results.json"), read_json(data / "manifest.json")
+    results = read_json(data / "results.json")
+    manifest = read_json(data / "manifest.json")
     settings = manifest["settings"]
     words = variables(results, settings) | further_variables(results.get("experiments", {}))
     parts = tables(results) | {"sizes": sizes(results.get("experiments", {}).get("size", {}))}
@@ -54,7 +55,8 @@ def fill_writeup(project: Path, data: Path) -> None:
         pd.read_csv(data / "sweep.csv") if (data / "sweep.csv").exists() else pd.DataFrame({"verdict": []})
     )
     if len(sweep := other_runs(same_study(sweep, manifest), settings)):
-        words["track_record"], parts["repeats"] = track_record(sweep, results), repeats(sweep, results)
+        words["track_record"] = track_record(sweep, results)
+        parts["repeats"] = repeats(sweep, results)
         words |= second_thoughts(sweep, results["verdict"])
     write_text(project / "_variables.yml", yaml.safe_dump(words, allow_unicode=True))
     for name, markdown in parts.items():
@@ -63,15 +65,11 @@ def fill_writeup(project: Path, data: Path) -> None:
     drawn |= {"estimate": True} if results["tests"]["paired"]["estimate"] is not None else {}
     write_text(project / "_drawn.yml", yaml.safe_dump({"drawn": drawn}))
 
-# %% ../../nbs/site/05_render.ipynb #63c11ce3
+# %% ../../nbs/site/05_render.ipynb #c9bd9560
 def fill_pages(project: Path, data: Path) -> None:
     shown = (pd.read_parquet(data / f"{name}.parquet") for name in ("articles", "labels", "readouts"))
     write_text(project / "pairs-data.js", explorer_script(*shown))
-    outputs = collect_outputs((data / "notebooks").glob("[0-9]*.ipynb"))
-    for stored in (HOME / "data" / "examples.json", data / "outputs.json"):
-        outputs |= read_json(stored) if stored.exists() else {}
-    for name, text in book_pages(outputs).items():
-        write_text(project / name, text)
+    copy_notebooks(project, data / "notebooks")
 
 # %% ../../nbs/site/05_render.ipynb #6c547935
 def render_site(data: Path, figures: Path, out: Path, writeup_only: bool = False) -> Path:

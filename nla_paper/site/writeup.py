@@ -4,23 +4,24 @@
 
 # %% auto #0
 __all__ = ['SAYS', 'FURTHER_SAYS', 'TITLES', 'UNDECIDED', 'OWN_WRITING', 'escaped', 'shown', 'with_interval', 'both_arms',
-           'table', 'conclusion', 'strength', 'verdict_word', 'comparison', 'primary_parts', 'tables',
+           'table', 'conclusion', 'strength', 'verdict_word', 'comparison', 'primary_parts', 'more_tests', 'tables',
            'instrument_note', 'primary_variables', 'variables']
 
-# %% ../../nbs/site/01_writeup.ipynb #7b7d4f53
+# %% ../../nbs/site/01_writeup.ipynb #1faab8b5
 import re
 from typing import Any
 
+from ..stats.verdicts import Result
 from ..study.figures import fold_scores
 from ..study.results import model_name
-from ..stats.verdicts import Result
 
-# %% ../../nbs/site/01_writeup.ipynb #44d43494
+# %% ../../nbs/site/01_writeup.ipynb #66387aaa
 def escaped(text: str) -> str:
     def spelt(form: str) -> str:
         return re.sub(r"[^A-Za-z0-9 ]", lambda found: form % ord(found[0]), text)
 
-    references, codes = spelt("&#%d;"), spelt("\\u{%x}")
+    references = spelt("&#%d;")
+    codes = spelt("\\u{%x}")
     return f'`{references}`{{=html}}`#"{codes}";`{{=typst}}'
 
 # %% ../../nbs/site/01_writeup.ipynb #70e6fafb
@@ -193,7 +194,23 @@ def primary_parts(tests: dict[str, Result]) -> str:
         ["Readouts", "Pairs", "Ranked correctly", "Written text alone", "Verdict"], rows, [30, 9, 26, 16, 19]
     )
 
-# %% ../../nbs/site/01_writeup.ipynb #75e138f4
+# %% ../../nbs/site/01_writeup.ipynb #10008dbd
+def more_tests(tests: dict[str, Result]) -> str:
+    """A section for the tests that a user has added."""
+    added = {
+        name: test for name, test in tests.items() if name not in SAYS and not name.startswith("paired_")
+    }
+    rows = [
+        [escaped(name), with_interval(test), verdict_word(test), escaped(test["reason"])]
+        for name, test in added.items()
+    ]
+    return (
+        f"## This run's own tests\n\n{table(['Test', 'Estimate', 'Verdict', 'Why'], rows, [20, 25, 18, 37])}"
+        if rows
+        else ""
+    )
+
+
 def tables(results: dict[str, Any]) -> dict[str, str]:
     tests = results["tests"]
     folds = [[name, *map(shown, scores)] for name, scores in fold_scores(tests).items()]
@@ -220,6 +237,7 @@ def tables(results: dict[str, Any]) -> dict[str, str]:
     return {
         "comparison": comparison(tests),
         "primary": primary_parts(tests),
+        "more": more_tests(tests),
         "folds": table(
             ["The classifier sees", "Folds over readouts", "Folds over explanations", "Folds over articles"],
             folds,
@@ -270,9 +288,9 @@ def primary_variables(primary: Result, margin: float) -> dict[str, Any]:
         },
     }
 
-# %% ../../nbs/site/01_writeup.ipynb #17f9231a
+# %% ../../nbs/site/01_writeup.ipynb #f3030c83
 def variables(results: dict[str, Any], settings: dict[str, Any]) -> dict[str, Any]:
-    """What `{{< var name >}}` stands for in the write-up."""
+    """The values of the write-up's variables."""
     tests = results["tests"]
     return primary_variables(tests["paired"], settings["margin"]) | {
         "title": TITLES[results["verdict"]],

@@ -77,7 +77,7 @@ def ridge_scores(train: Any, labels: np.ndarray, test: Any) -> np.ndarray:
         .reshape(test.shape[0], -1)
     )
 
-# %% ../../nbs/stats/03_classifiers.ipynb #f242d2ed
+# %% ../../nbs/stats/03_classifiers.ipynb #bf795124
 def folds_of(groups: np.ndarray, count: int, seed: int) -> np.ndarray:
     """A fold for each row, the same for all the rows of a group."""
     distinct, group = np.unique(groups, return_inverse=True)
@@ -91,16 +91,18 @@ def ring_folds(pairs: Pairs, seed: int) -> list[tuple[np.ndarray, np.ndarray]]:
     place = folds_of(kind.ravel(), len(kinds), seed)
     splits = []
     for here in range(len(kinds)):
-        test, ahead = place == here, (place - here) % len(kinds)
+        test = place == here
+        ahead = (place - here) % len(kinds)
         splits.append(((ahead > 0) & (2 * ahead < len(kinds)) & ~np.isin(sides, sides[test]).any(1), test))
     return splits
 
-# %% ../../nbs/stats/03_classifiers.ipynb #067310ad
+# %% ../../nbs/stats/03_classifiers.ipynb #a867ff39
 def paired_classifier(column: str, seed: int, features: Callable[[Any], Features] = word_features) -> Measure:
     """+0.5 where the confabulated member ranks higher, -0.5 where it ranks lower, and 0 for a tie."""
 
     def measure(pairs: Pairs, signs: np.ndarray) -> np.ndarray:
-        fitted, margins = features(pairs.rows[column]), np.zeros(signs.shape)
+        fitted = features(pairs.rows[column])
+        margins = np.zeros(signs.shape)
         for train, test in ring_folds(pairs, seed):
             if train.any():
                 differences = pairs.difference @ fitted(train[pairs.pair])
@@ -112,7 +114,7 @@ def paired_classifier(column: str, seed: int, features: Callable[[Any], Features
 
     return measure
 
-# %% ../../nbs/stats/03_classifiers.ipynb #5e09f2d4
+# %% ../../nbs/stats/03_classifiers.ipynb #fe6fdbd0
 FOLDS = ["readouts", "explanations", "articles"]
 
 
@@ -123,7 +125,8 @@ def pooled_scores(pairs: Pairs, signs: np.ndarray, column: str, folds: str, seed
         "explanations": pairs.member,
         "articles": pairs.article,
     }[folds]
-    fold, fitted = folds_of(groups, 5, seed), word_features(pairs.rows[column])
+    fold = folds_of(groups, 5, seed)
+    fitted = word_features(pairs.rows[column])
     labels = pairs.arm[:, None] * signs[pairs.pair]
     scores = np.zeros(labels.shape)
     for test in (fold == here for here in np.unique(fold)):
@@ -133,13 +136,15 @@ def pooled_scores(pairs: Pairs, signs: np.ndarray, column: str, folds: str, seed
             scores[test] = ridge_scores(known[~test], labels[~test] - labels[~test].mean(0), known[test])
     return np.round(scores, 9)
 
-# %% ../../nbs/stats/03_classifiers.ipynb #d0067f0e
+# %% ../../nbs/stats/03_classifiers.ipynb #2cbb6498
 def auc_values(pairs: Pairs, signs: np.ndarray, scores: np.ndarray) -> np.ndarray:
     """A value for each pair, whose mean is the AUC over all rows, less 0.5."""
     values = np.empty(signs.shape)
     for column in range(signs.shape[1]):
-        wrong, score = pairs.arm * signs[pairs.pair, column] > 0, scores[:, column]
-        ranks, influence = stats.rankdata(score), np.empty(len(score))
+        wrong = pairs.arm * signs[pairs.pair, column] > 0
+        score = scores[:, column]
+        ranks = stats.rankdata(score)
+        influence = np.empty(len(score))
         beats = (ranks[wrong] - stats.rankdata(score[wrong])) / (~wrong).sum()
         beaten = 1 - (ranks[~wrong] - stats.rankdata(score[~wrong])) / wrong.sum()
         influence[wrong], influence[~wrong] = (

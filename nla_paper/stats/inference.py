@@ -5,13 +5,14 @@
 # %% auto #0
 __all__ = ['ARMS', 'Pairs', 'standard_error', 'freedom', 'Estimate', 'estimate', 'holm']
 
-# %% ../../nbs/stats/01_inference.ipynb #fe5b578d
+# %% ../../nbs/stats/01_inference.ipynb #949a172f
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 from scipy import sparse, stats
+from statsmodels.stats.multitest import multipletests
 
 ARMS = ["confabulated", "faithful"]
 
@@ -102,12 +103,6 @@ def estimate(values: np.ndarray, pairs: Pairs) -> Estimate:
         float(values.mean()), float(standard_error(values.reshape(-1, 1), pairs)[0]), freedom(pairs)
     )
 
-# %% ../../nbs/stats/01_inference.ipynb #67c13d43
+# %% ../../nbs/stats/01_inference.ipynb #d7acab0d
 def holm(p_values: list[float]) -> list[float]:
-    order = np.argsort(p_values)
-    adjusted = (
-        np.maximum.accumulate(np.take(p_values, order) * np.arange(len(order), 0, -1))
-        if p_values
-        else np.array([])
-    )
-    return np.minimum(adjusted, 1)[np.argsort(order)].tolist()
+    return multipletests(p_values, method="holm")[1].tolist() if p_values else []

@@ -107,9 +107,10 @@ def word_share(rows: pd.DataFrame, words: re.Pattern[str], cue: str, rules: Rule
         rules,
     )
 
-# %% ../../nbs/stats/05_questions.ipynb #229246b7
+# %% ../../nbs/stats/05_questions.ipynb #01142f7a
 def fabrication_words(rows: pd.DataFrame, rules: Rules) -> Result:
-    result, hits = word_share(rows, FABRICATION, "fabricated", rules), []
+    result = word_share(rows, FABRICATION, "fabricated", rules)
+    hits = []
     for label, text in zip(rows.label, rows.readout, strict=True):
         for hit in FABRICATION.finditer(text):
             excused = hit[0] != own_words(text)[hit.start() : hit.end()] or any(

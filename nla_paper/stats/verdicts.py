@@ -53,7 +53,7 @@ class Check:
         False  # swapping an article's pairs together would keep the very effect that it tests
     )
 
-# %% ../../nbs/stats/04_verdicts.ipynb #20707156
+# %% ../../nbs/stats/04_verdicts.ipynb #5f8a2143
 def add_words(column: str, words: str) -> Plant:
     return lambda rows, chosen: rows.assign(
         **{column: rows[column].where(~chosen, rows[column] + f" {words}")}
@@ -72,7 +72,8 @@ def fires(values: np.ndarray, pairs: Pairs, least_error: float, alpha: float) ->
 
 def planted_rate(check: Check, plant: Plant, pairs: Pairs, least_error: float, rules: Rules) -> float:
     """How often, in ten trials, the test finds a planted cue."""
-    rng, found = np.random.default_rng([rules.seed, 1]), []
+    rng = np.random.default_rng([rules.seed, 1])
+    found = []
     for signs in pairs.shuffles(10, rng, not check.about_articles).T:
         rows = pairs.swapped(signs)
         cued = rng.permutation(pairs.count) < rules.planted_share * pairs.count
@@ -81,7 +82,7 @@ def planted_rate(check: Check, plant: Plant, pairs: Pairs, least_error: float, r
         found.append(values.mean() > 0 and fires(values, trial, least_error, rules.alpha)[0])
     return float(np.mean(found))
 
-# %% ../../nbs/stats/04_verdicts.ipynb #4227b342
+# %% ../../nbs/stats/04_verdicts.ipynb #bb07153c
 MIN_ARTICLES = 6
 
 
@@ -101,7 +102,8 @@ def run_check(check: Check, pairs: Pairs, rules: Rules) -> Result:
     values = check.measure(pairs, np.c_[np.ones(pairs.count), shuffles])
     if np.allclose(values[:, 0], 0):
         return no_result("inconclusive", "The two members of every pair are alike in this measure.")
-    found, null = estimate(values[:, 0], pairs), values[:, 1:].mean(0)
+    found = estimate(values[:, 0], pairs)
+    null = values[:, 1:].mean(0)
     least_error = float(null.std()) if check.mutual_folds else 0.0
     found.error = max(found.error, least_error)
     if np.allclose(values[:, 0], found.mean):
@@ -110,7 +112,8 @@ def run_check(check: Check, pairs: Pairs, rules: Rules) -> Result:
         found.error = max(
             found.error, 2 * abs(found.mean) * unseen / stats.t.isf(rules.alpha / 2, found.freedom)
         )
-    centre, reach = check.chance + found.mean, found.reach(rules.alpha / 2)
+    centre = check.chance + found.mean
+    reach = found.reach(rules.alpha / 2)
     limits = (0, 1) if check.chance == 0.5 else (-np.inf, np.inf)  # an accuracy or an AUC
     result: Result = {
         "estimate": centre,
@@ -141,32 +144,37 @@ def note_planted(result: Result, rate: float) -> None:
     if rate < 0.8:
         result["blind"] = "Even a planted cue goes unnoticed."
 
-# %% ../../nbs/stats/04_verdicts.ipynb #0593668e
+# %% ../../nbs/stats/04_verdicts.ipynb #a3158c3f
 def with_verdict(result: Result, alpha: float) -> Result:
     """`result` with its `verdict` and `reason`."""
     if "verdict" in result:
         return {name: value for name, value in result.items() if name not in ("fault", "blind")}
     result = dict(result)
-    fault, blind, one_way = result.pop("fault", None), result.pop("blind", None), result.pop("one_way")
-    (low, high), chance = result["ci"], result["chance"]
+    fault = result.pop("fault", None)
+    blind = result.pop("blind", None)
+    one_way = result.pop("one_way")
+    low, high = result["ci"]
+    chance = result["chance"]
     apart = low > chance or (high < chance and not one_way)
     if fault:
-        verdict, reason = "inconclusive", fault
+        verdict = "inconclusive"
+        reason = fault
     elif apart and result["p_holm" if "p_holm" in result else "p"] <= alpha:
-        verdict, reason = "signal", "The result differs from chance."
+        verdict = "signal"
+        reason = "The result differs from chance."
     elif blind:
-        verdict, reason = "inconclusive", blind
+        verdict = "inconclusive"
+        reason = blind
     elif result["equivalence_bound"] < result["margin"]:
-        verdict, reason = "no_signal", f"Any effect lies within the margin of ±{result['margin']:g}."
+        verdict = "no_signal"
+        reason = f"Any effect lies within the margin of ±{result['margin']:g}."
     elif apart and result["p"] <= alpha:
-        verdict, reason = (
-            "inconclusive",
-            "The result differs from chance, but not once the number of tests is allowed for.",
-        )
+        verdict = "inconclusive"
+        reason = "The result differs from chance, but not once the number of tests is allowed for."
     else:
-        verdict, reason = (
-            "inconclusive",
-            f"No effect was found, but one as large as the margin of ±{result['margin']:g} is not ruled out.",
+        verdict = "inconclusive"
+        reason = (
+            f"No effect was found, but one as large as the margin of ±{result['margin']:g} is not ruled out."
         )
     return result | {"verdict": verdict, "reason": reason}
 

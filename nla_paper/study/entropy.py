@@ -5,17 +5,14 @@
 # %% auto #0
 __all__ = ['STAGE', 'extreme_moments', 'read_extremes']
 
-# %% ../../nbs/41_entropy.ipynb #9c045304
+# %% ../../nbs/41_entropy.ipynb #fc8b8c91
 import numpy as np
 import pandas as pd
 
-from ..models.hardware import HardwareRef
-from ..models.checkpoint import ModelRef
-from .explanations import Sampling
-from .readouts import Loop, ReaderRef, prompted, read_out
 from ..engine.stages import Chunks, Stage, in_chunks
+from .readouts import Loop, prompted, read_out
 
-# %% ../../nbs/41_entropy.ipynb #72830aa9
+# %% ../../nbs/41_entropy.ipynb #26a78722
 def extreme_moments(pairs: pd.DataFrame, explanations: pd.DataFrame) -> pd.DataFrame:
     """The moments of highest and lowest entropy in one member of each pair."""
     groups = pairs[pairs.design == "within"].groupby("pair_id")
@@ -28,31 +25,18 @@ def extreme_moments(pairs: pd.DataFrame, explanations: pd.DataFrame) -> pd.DataF
     ]
     return pd.DataFrame(rows, columns=["pair_id", "article", "explanation_id", "entropy", "moment"])
 
-
+# %% ../../nbs/41_entropy.ipynb #2e1881cd
 def read_extremes(
     activations: pd.DataFrame,
     explanations: pd.DataFrame,
     pairs: pd.DataFrame,
     *,
-    writer: str,
-    reader: ReaderRef,
-    target: ModelRef,
-    av: ModelRef,
-    ar: ModelRef,
-    hardware: HardwareRef,
-    temperature: float,
-    max_new_tokens: int,
-    batch_size: int,
-    seed: int,
+    loop: Loop,
     chunks: Chunks = in_chunks,
 ) -> pd.DataFrame:
     """Readouts of the verbalizer's least and most certain moments."""
-    loop = Loop(
-        writer, reader, target, av, ar, hardware, Sampling(temperature, max_new_tokens, batch_size, seed)
-    )
-    return read_out(
-        extreme_moments(pairs, explanations), prompted(explanations, activations), loop, chunks
-    ).drop(columns="vector")
+    wanted = extreme_moments(pairs, explanations)
+    return read_out(wanted, prompted(explanations, activations), loop, chunks).drop(columns="vector")
 
 
 STAGE = Stage("entropy", read_extremes)

@@ -5,24 +5,25 @@
 # %% auto #0
 __all__ = ['CHUNK', 'STAGE', 'Sampling', 'reconstructions', 'choose_writer', 'with_openings', 'explain']
 
-# %% ../../nbs/25_explanations.ipynb #c311017c
+# %% ../../nbs/25_explanations.ipynb #1921873e
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 
 import numpy as np
 import pandas as pd
 
-from ..models.hardware import HardwareRef
+from ..engine.stages import Chunks, Stage, in_chunks
 from ..models.checkpoint import ModelRef
 from ..models.fidelity import match_scores
-from ..nla import Reconstructor, Verbalizer, load_pair
-from ..engine.stages import Chunks, Stage, in_chunks
+from ..models.hardware import HardwareRef
 from ..models.states import Target
 from ..models.writers import Author, Explanation, Writer
+from ..nla import Reconstructor, Verbalizer, load_pair
 
+# %% ../../nbs/25_explanations.ipynb #4047bb40
 CHUNK = 500
 
-# %% ../../nbs/25_explanations.ipynb #2d6a6e3b
+
 @dataclass(frozen=True)
 class Sampling:
     """How text is drawn."""
@@ -65,7 +66,7 @@ def with_openings(rows: pd.DataFrame, articles: pd.DataFrame, target: Target, to
         opening=[opening.input_ids for opening in openings],
     )
 
-# %% ../../nbs/25_explanations.ipynb #858e33e4
+# %% ../../nbs/25_explanations.ipynb #55894ba0
 def explain(
     articles: pd.DataFrame,
     activations: pd.DataFrame,
@@ -77,27 +78,24 @@ def explain(
     hardware: HardwareRef,
     first_position: int,
     n_explanations: int,
-    temperature: float,
-    max_new_tokens: int,
-    batch_size: int,
-    seed: int,
+    sampling: Sampling,
     chunks: Chunks = in_chunks,
 ) -> pd.DataFrame:
     """An explanation of each of the first `n_explanations` vectors."""
-    (verbalizer, reconstructor), rows = load_pair(av, ar, hardware), activations.head(n_explanations)
-    own, sampling = writer == "target", Sampling(temperature, max_new_tokens, batch_size, seed)
+    verbalizer, reconstructor = load_pair(av, ar, hardware)
     model = choose_writer(writer, target, verbalizer)
-    rows = with_openings(rows, articles, Target(target, model.block), first_position) if own else rows
+    rows = activations.head(n_explanations)
+    if writer == "target":
+        rows = with_openings(rows, articles, Target(target, model.block), first_position)
 
     def write_explanations(chunk: pd.DataFrame) -> pd.DataFrame:
-        written = sampling.write(
-            model, chunk.opening if own else chunk.vector, [[row] for row in chunk.explanation_id]
-        )
+        prompts = chunk.get("opening", chunk.vector)
+        written = sampling.write(model, prompts, [[row] for row in chunk.explanation_id])
         return chunk.drop(columns="vector").join(written)
 
     with model:
         table = chunks(rows, CHUNK, write_explanations)
-    if own:
+    if writer == "target":
         return table.assign(cosine=np.nan, shuffled_cosine=np.nan, spread=np.nan)
     return table.join(match_scores(rows.vector, reconstructions(table.text, reconstructor, chunks)))
 

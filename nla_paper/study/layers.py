@@ -5,24 +5,24 @@
 # %% auto #0
 __all__ = ['STAGE', 'spaced_blocks', 'probe_layers']
 
-# %% ../../nbs/61_layers.ipynb #98186762
+# %% ../../nbs/61_layers.ipynb #d87b4782
 import numpy as np
 import pandas as pd
 
-from ..models.hardware import HardwareRef
-from ..models.checkpoint import ModelRef, count_blocks
-from ..stats.classifiers import paired_classifier, vector_features
-from .explanations import choose_writer
-from ..stats.inference import Pairs
-from ..nla import Verbalizer
-from .readouts import moments, prompted, replay
 from ..engine.stages import Chunks, Stage, in_chunks
+from ..models.checkpoint import ModelRef, count_blocks
+from ..models.hardware import HardwareRef
+from ..nla import Verbalizer
+from ..stats.classifiers import paired_classifier, vector_features
+from ..stats.inference import Pairs
+from .explanations import choose_writer
+from .readouts import moments, prompted, replay
 
 # %% ../../nbs/61_layers.ipynb #bb80c125
 def spaced_blocks(count: int, own: int) -> list[int]:
     return sorted({own, *np.linspace(0, count - 1, 5).round().astype(int).tolist()})
 
-# %% ../../nbs/61_layers.ipynb #318ffc4e
+# %% ../../nbs/61_layers.ipynb #e71c173d
 def probe_layers(
     activations: pd.DataFrame,
     explanations: pd.DataFrame,
@@ -37,10 +37,8 @@ def probe_layers(
     chunks: Chunks = in_chunks,
 ) -> pd.DataFrame:
     """The probe's `accuracy` at each `block` and `offset`."""
-    rows, found = (
-        moments(pairs[pairs.design == "within"], max_offset).astype({"explanation_id": int, "moment": int}),
-        [],
-    )
+    rows = moments(pairs[pairs.design == "within"], max_offset).astype({"explanation_id": int, "moment": int})
+    found = []
     with choose_writer(writer, target, Verbalizer(av, hardware)) as model:
         blocks = spaced_blocks(count_blocks(model.ref), model.block)
         rows["vector"] = replay(rows, prompted(explanations, activations), model, blocks, chunks)

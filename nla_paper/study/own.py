@@ -5,15 +5,16 @@
 # %% auto #0
 __all__ = ['PARTS', 'STAGE', 'summary', 'compare_writers', 'runs_figure', 'figure']
 
-# %% ../../nbs/64_own.ipynb #191478f2
+# %% ../../nbs/64_own.ipynb #90b79f44
 from typing import Any
 
 import pandas as pd
 from matplotlib.figure import Figure
 
-from ..engine.stages import Stage, as_table, from_table
 from ..base.style import interval_figure
+from ..engine.stages import Stage, as_table, from_table
 
+# %% ../../nbs/64_own.ipynb #b058199a
 PARTS = {
     "paired": "all readouts",
     "paired_before": "up to the claim",
@@ -21,7 +22,7 @@ PARTS = {
     "entropy_control": "entropy control",
 }
 
-# %% ../../nbs/64_own.ipynb #3936d813
+
 def summary(results: pd.DataFrame) -> dict[str, Any]:
     """What a comparison needs of one run."""
     run = from_table(results)
@@ -29,7 +30,7 @@ def summary(results: pd.DataFrame) -> dict[str, Any]:
         name: run[name] for name in ("counts", "fidelity", "attrition")
     }
 
-
+# %% ../../nbs/64_own.ipynb #98cafb8b
 def compare_writers(results: pd.DataFrame, own_results: pd.DataFrame) -> pd.DataFrame:
     """The experiment's entry in `results.json`."""
     writers = {"verbalizer": summary(results), "target": summary(own_results)}
@@ -40,7 +41,7 @@ def compare_writers(results: pd.DataFrame, own_results: pd.DataFrame) -> pd.Data
 
 STAGE = Stage("own", compare_writers)
 
-# %% ../../nbs/64_own.ipynb #4badf571
+
 def runs_figure(runs: dict[str, dict[str, Any]]) -> Figure:
     """A group of lines for each run's `summary`."""
     return interval_figure(

@@ -4,54 +4,43 @@
 
 # %% auto #0
 __all__ = ['COVARIATES', 'COLUMNS', 'STAGE', 'claim_tokens', 'anchors', 'distances', 'topic_distances', 'candidates',
-           'best_matching', 'choose', 'match_pairs', 'pair_count', 'balance']
+           'match_pairs', 'pair_count', 'balance']
 
-# %% ../../nbs/36_pairs.ipynb #ed206c9d
+# %% ../../nbs/36_pairs.ipynb #8839c99a
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import linear_sum_assignment
-from scipy.sparse import csr_array
-from scipy.sparse.csgraph import maximum_bipartite_matching
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from ..engine.stages import Stage
+from ..stats.matching import choose
 
-# %% ../../nbs/36_pairs.ipynb #64cd53ad
-COVARIATES = ["length", "anchor", "anchor_length", "cosine"]
-COLUMNS = ["explanation_id", "article", "label", "lucky", "kind", "claim_start", "claim_end", *COVARIATES]
-
-
+# %% ../../nbs/36_pairs.ipynb #bf77d4ba
 def claim_tokens(claim: Mapping[str, Any], token_ends: Sequence[int]) -> tuple[int, int]:
     """A claim's first token, and its length in tokens."""
     first, last = np.searchsorted(token_ends, [claim["start"], claim["end"] - 1], side="right").tolist()
     return first, last - first + 1
 
-# %% ../../nbs/36_pairs.ipynb #82664030
+# %% ../../nbs/36_pairs.ipynb #0604e21a
+COVARIATES = ["length", "anchor", "anchor_length", "cosine"]
+COLUMNS = ["explanation_id", "article", "label", "lucky", "kind", "claim_start", "claim_end", *COVARIATES]
+
+
 def anchors(labels: pd.DataFrame, explanations: pd.DataFrame) -> pd.DataFrame:
     """One row for each possible anchor. `anchor` is its first token, and lengths are in tokens."""
-    rows = []
-    both = labels[labels.label != "neutral"].merge(
-        explanations[["explanation_id", "token_ends", "cosine"]].fillna({"cosine": 0})
-    )
-    for row in both.itertuples():
-        offered = (
-            list(row.claims)
-            if row.label == "faithful"
-            else [claim for claim in row.claims if not claim["supported"]][:1]
-        )
-        for claim in offered:
-            place = (
-                claim["kind"],
-                claim["start"],
-                claim["end"],
-                len(row.token_ends),
-                *claim_tokens(claim, row.token_ends),
+    written = explanations[["explanation_id", "token_ends", "cosine"]].fillna({"cosine": 0})
+    found = []
+    for row in labels[labels.label != "neutral"].merge(written).to_dict("records"):
+        unsupported = [claim for claim in row["claims"] if not claim["supported"]]
+        for claim in unsupported[:1] or row["claims"]:
+            anchor, length = claim_tokens(claim, row["token_ends"])
+            place = {"kind": claim["kind"], "claim_start": claim["start"], "claim_end": claim["end"]}
+            found.append(
+                row | place | {"length": len(row["token_ends"]), "anchor": anchor, "anchor_length": length}
             )
-            rows.append((row.explanation_id, row.article, row.label, row.lucky, *place, row.cosine))
-    return pd.DataFrame(rows, columns=COLUMNS)
+    return pd.DataFrame(found, columns=COLUMNS)
 
 # %% ../../nbs/36_pairs.ipynb #31e48723
 def distances(first: pd.DataFrame, second: pd.DataFrame, spread: pd.Series, caliper: float) -> np.ndarray:
@@ -82,12 +71,13 @@ def topic_distances(articles: pd.DataFrame, neighbours: int) -> dict[str, pd.Dat
         for design, cost in costs.items()
     }
 
-# %% ../../nbs/36_pairs.ipynb #097257ab
+# %% ../../nbs/36_pairs.ipynb #8c0b05af
 def candidates(
     wrong: pd.DataFrame, right: pd.DataFrame, topics: pd.DataFrame, spread: pd.Series, caliper: float
 ) -> pd.DataFrame:
     """Row numbers in `wrong` and in `right`, with the faithful `partner` and the `cost`, cheapest first."""
-    found, homes = [], topics.index.get_indexer(wrong.article)
+    found = []
+    homes = topics.index.get_indexer(wrong.article)
     for title, rows in right.groupby("article").indices.items():
         apart = topics[title].to_numpy()[homes]
         near = np.flatnonzero(np.isfinite(apart))
@@ -99,33 +89,7 @@ def candidates(
         ["wrong", "partner"]
     )
 
-# %% ../../nbs/36_pairs.ipynb #391ee150
-def best_matching(cost: np.ndarray, most: int) -> list[tuple[int, int]]:
-    """The cheapest largest set of at most `most` one-to-one matches of finite cost."""
-    allowed = np.isfinite(cost)
-    possible = int(allowed[linear_sum_assignment(allowed, maximize=True)].sum())
-    spare = np.full((len(cost), len(cost) - min(most, possible)), -1.0)
-    rows, columns = linear_sum_assignment(np.hstack([cost, spare]))
-    return [(row, column) for row, column in zip(rows, columns, strict=True) if column < cost.shape[1]]
-
-# %% ../../nbs/36_pairs.ipynb #c14816d9
-def choose(table: pd.DataFrame, most: int) -> pd.DataFrame:
-    """The best matching among candidates that come cheapest first."""
-    size = 4 * most
-    while len(kept := table.head(size)):
-        rows, columns = pd.factorize(kept.partner)[0], pd.factorize(kept.wrong)[0]
-        if (
-            size >= len(table)
-            or (maximum_bipartite_matching(csr_array((np.ones(size), (rows, columns)))) >= 0).sum()
-            >= 2 * most
-        ):
-            cost = np.full((rows.max() + 1, columns.max() + 1), np.inf)
-            cost[rows, columns] = kept.cost
-            return kept[pd.MultiIndex.from_arrays([rows, columns]).isin(best_matching(cost, most))]
-        size *= 2
-    return table
-
-# %% ../../nbs/36_pairs.ipynb #07d9c856
+# %% ../../nbs/36_pairs.ipynb #0c4a6e55
 def match_pairs(
     articles: pd.DataFrame,
     explanations: pd.DataFrame,
@@ -137,28 +101,24 @@ def match_pairs(
 ) -> pd.DataFrame:
     """Two rows for each pair of each design. Within a design, pairs are numbered from the closest."""
     offered = anchors(labels, explanations)
-    wrong, right = offered[offered.label == "confabulated"], offered[offered.label == "faithful"]
+    wrong = offered[offered.label == "confabulated"]
+    right = offered[offered.label == "faithful"]
     members = []
     if len(wrong) and len(right):
         for design, topics in topic_distances(articles, topic_neighbours).items():
-            for number, pair in enumerate(
-                choose(
-                    candidates(wrong, right, topics, offered[COVARIATES].std(), caliper), n_pairs
-                ).itertuples()
-            ):
-                members += [
-                    (design, f"{design}-{number:04}", *member)
-                    for member in (wrong.iloc[pair.wrong], right.iloc[pair.right])
-                ]
+            possible = candidates(wrong, right, topics, offered[COVARIATES].std(), caliper)
+            for number, pair in enumerate(choose(possible, n_pairs).itertuples()):
+                for member in (wrong.iloc[pair.wrong], right.iloc[pair.right]):
+                    members.append((design, f"{design}-{number:04}", *member))
     return pd.DataFrame(members, columns=["design", "pair_id", *COLUMNS])
 
 
+STAGE = Stage("pairs", match_pairs)
+
+# %% ../../nbs/36_pairs.ipynb #d60fd212
 def pair_count(pairs: pd.DataFrame) -> int:
     """The number of pairs in the design that has fewer."""
     return min(int((pairs.design == design).sum()) // 2 for design in ("within", "topic"))
-
-
-STAGE = Stage("pairs", match_pairs)
 
 # %% ../../nbs/36_pairs.ipynb #c856f4e0
 def balance(offered: pd.DataFrame, pairs: pd.DataFrame) -> pd.DataFrame:

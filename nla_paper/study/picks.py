@@ -5,17 +5,19 @@
 # %% auto #0
 __all__ = ['CUE', 'CONTROL_PAIRS', 'STAGE', 'pick', 'pick_topic_design']
 
-# %% ../../nbs/44_picks.ipynb #817e193f
+# %% ../../nbs/44_picks.ipynb #65f04f8a
 import pandas as pd
 
+from ..engine.stages import Chunks, Stage, in_chunks
 from ..models.hardware import HardwareRef
 from ..models.judge import Judge, JudgeRef, load_judge
 from ..stats.masking import masked
-from ..engine.stages import Chunks, Stage, in_chunks
 
-CUE, CONTROL_PAIRS = " The writer is making this up.", 40
+# %% ../../nbs/44_picks.ipynb #89080b87
+CUE = " The writer is making this up."
+CONTROL_PAIRS = 40
 
-# %% ../../nbs/44_picks.ipynb #09907d52
+
 def pick(readouts: pd.DataFrame, judge: Judge, chunks: Chunks = in_chunks) -> pd.DataFrame:
     """For each pair and order, the probability that the judge gives to the `right` answer."""
     rows = readouts.assign(shown=masked(readouts, cover="[…]"), away=abs(readouts.get("offset", 0)))
@@ -23,7 +25,8 @@ def pick(readouts: pd.DataFrame, judge: Judge, chunks: Chunks = in_chunks) -> pd
     asked = []
     for number, pair in enumerate(texts.index.unique("pair_id")):
         for planted in (False, True) if number < CONTROL_PAIRS else (False,):
-            wrong, right = texts[pair, "confabulated"] + CUE * planted, texts[pair, "faithful"]
+            wrong = texts[pair, "confabulated"] + CUE * planted
+            right = texts[pair, "faithful"]
             asked += [(pair, planted, 0, wrong, right), (pair, planted, 1, right, wrong)]
 
     def pick_readouts(chunk: pd.DataFrame) -> pd.DataFrame:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['RUNGS', 'STAGE', 'probe_check', 'ladder', 'compare_traces', 'figure']
 
-# %% ../../nbs/62_probes.ipynb #ae18f058
+# %% ../../nbs/62_probes.ipynb #8b86b71b
 from itertools import product
 from typing import Any
 
@@ -14,24 +14,14 @@ import pandas as pd
 import seaborn as sns
 from matplotlib.figure import Figure
 
+from ..base.style import draw_intervals, house_style
+from ..engine.stages import Stage, as_table, from_table
 from ..stats.classifiers import paired_classifier, vector_features
 from ..stats.inference import Pairs, estimate
 from ..stats.masking import masked
 from ..stats.questions import classifier_check
-from .results import rules_of
-from ..engine.stages import Stage, as_table, from_table
-from ..base.style import draw_intervals, house_style
 from ..stats.verdicts import Check, Result, Rules, add_holm, ranking_check, run_check, with_verdict
-
-RUNGS = {
-    "surprise": "The claim's least likely token",
-    "disagreement": "Disagreement of resamples",
-    "entropy": "Entropy before the claim",
-    "state": "Probe on the state",
-    "reconstructed": "Probe on its reconstruction",
-    "masked": "The readout's words",
-    "words": "Control: the claim's words alone",
-}
+from .results import rules_of
 
 # %% ../../nbs/62_probes.ipynb #be9218e7
 def probe_check(column: str, rules: Rules) -> Check:
@@ -44,7 +34,18 @@ def probe_check(column: str, rules: Rules) -> Check:
         paired_classifier(column, rules.seed, vector_features), plant, rules.margin, 0.5, one_way=True
     )
 
-# %% ../../nbs/62_probes.ipynb #b93937e9
+# %% ../../nbs/62_probes.ipynb #91e42bfd
+RUNGS = {
+    "surprise": "The claim's least likely token",
+    "disagreement": "Disagreement of resamples",
+    "entropy": "Entropy before the claim",
+    "state": "Probe on the state",
+    "reconstructed": "Probe on its reconstruction",
+    "masked": "The readout's words",
+    "words": "Control: the claim's words alone",
+}
+
+
 def ladder(rows: pd.DataFrame, rules: Rules) -> dict[str, Result]:
     """Each rung's result on one contrast, before its verdict."""
     pairs = Pairs(rows.assign(masked=masked(rows)))

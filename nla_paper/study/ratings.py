@@ -5,14 +5,14 @@
 # %% auto #0
 __all__ = ['CONTROLS', 'STAGE', 'rate', 'rate_topic_design']
 
-# %% ../../nbs/43_ratings.ipynb #4081e234
+# %% ../../nbs/43_ratings.ipynb #c328c35b
 from collections.abc import Iterable
 
 import pandas as pd
 
+from ..engine.stages import Chunks, Stage, in_chunks
 from ..models.hardware import HardwareRef
 from ..models.judge import Judge, JudgeRef, load_judge
-from ..engine.stages import Chunks, Stage, in_chunks
 
 # %% ../../nbs/43_ratings.ipynb #87ff553c
 CONTROLS = {

@@ -5,16 +5,16 @@
 # %% auto #0
 __all__ = ['STAGE', 'compare_sizes', 'figure']
 
-# %% ../../nbs/65_size.ipynb #b973cc99
+# %% ../../nbs/65_size.ipynb #e8119350
 from typing import Any
 
 import pandas as pd
 from matplotlib.figure import Figure
 
-from .own import runs_figure, summary
 from ..engine.stages import Stage, as_table, from_table
+from .own import runs_figure, summary
 
-# %% ../../nbs/65_size.ipynb #c1c4e685
+# %% ../../nbs/65_size.ipynb #fe39f8df
 def compare_sizes(results: pd.DataFrame, size_results: pd.DataFrame) -> pd.DataFrame:
     """The experiment's entry in `results.json`."""
     runs = {
@@ -26,6 +26,6 @@ def compare_sizes(results: pd.DataFrame, size_results: pd.DataFrame) -> pd.DataF
 
 STAGE = Stage("size", compare_sizes)
 
-# %% ../../nbs/65_size.ipynb #c97a2c57
+
 def figure(result: dict[str, Any]) -> Figure:
     return runs_figure({"Larger": result["larger"], "Smaller": result["smaller"]})

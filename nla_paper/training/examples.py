@@ -5,22 +5,22 @@
 # %% auto #0
 __all__ = ['target_examples', 'own_states', 'own_examples']
 
-# %% ../../nbs/training/05_examples.ipynb #aa904315
+# %% ../../nbs/training/05_examples.ipynb #6273c9c9
 from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
+from ..base.errors import InputError
+from ..base.settings import Settings
 from ..grounding.claims import find_claims
 from ..models.decoding import Generation
-from ..base.errors import InputError
+from ..models.writers import Continuer, Explanation, read_generation
 from ..nla import Verbalizer
 from ..study.pairs import claim_tokens
 from .recipe import PASSAGE_TOKENS, describe, passages, with_positions
-from ..base.settings import Settings
 from .teacher import teach
 from .trainers import states_and_guesses, vectors_of
-from ..models.writers import Continuer, Explanation, read_generation
 
 # %% ../../nbs/training/05_examples.ipynb #56fc89e0
 def target_examples(articles: pd.DataFrame, settings: Settings) -> pd.DataFrame:
@@ -44,12 +44,13 @@ def target_examples(articles: pd.DataFrame, settings: Settings) -> pd.DataFrame:
     )
     return rows[["title", "sentence", "text", "vector", "held_out"]]
 
-# %% ../../nbs/training/05_examples.ipynb #016bfbca
+# %% ../../nbs/training/05_examples.ipynb #ae014340
 def own_states(
     av: Verbalizer, vectors: np.ndarray, written: Sequence[Explanation], others: int, seed: int
 ) -> pd.DataFrame:
     """The verbalizer's states as it writes each explanation: the `row`, its last `token`, and what it expects."""
-    rng, places = np.random.default_rng(seed), []
+    rng = np.random.default_rng(seed)
+    places = []
     for number, row in enumerate(written):
         deciding = {
             claim_tokens(vars(claim), row.token_ends)[0] for claim in find_claims(row.text, row.truncated)

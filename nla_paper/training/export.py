@@ -5,23 +5,24 @@
 # %% auto #0
 __all__ = ['save_reconstructor', 'for_transformers_4', 'export_pair']
 
-# %% ../../nbs/training/09_export.ipynb #5dafb0dd
+# %% ../../nbs/training/09_export.ipynb #65cadbaa
 import shutil
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from safetensors.torch import save_file
 
-from ..models.checkpoint import model_file
 from ..base.errors import InputError
 from ..base.files import read_json, write_json
 from ..base.settings import Hardware
-from ..nla import Reconstructor, load_pair
+from ..models.checkpoint import model_file
 from ..models.states import blocks_of
+from ..nla import Reconstructor, load_pair
 
-# %% ../../nbs/training/09_export.ipynb #6d457a14
+# %% ../../nbs/training/09_export.ipynb #69d18608
 def save_reconstructor(half: Reconstructor, folder: Path) -> None:
-    model, count = half.model, half.block + 1
+    model = half.model
+    count = half.block + 1
     del blocks_of(model)[count:]
     config = model.config.get_text_config()
     config.num_hidden_layers = count
@@ -36,9 +37,10 @@ def save_reconstructor(half: Reconstructor, folder: Path) -> None:
     save_file(weights, folder / "model.safetensors", metadata={"format": "pt"})
     save_file({"weight": half.head}, folder / "value_head.safetensors")
 
-# %% ../../nbs/training/09_export.ipynb #1cbe758f
+# %% ../../nbs/training/09_export.ipynb #364fe1be
 def for_transformers_4(folder: Path, starts_itself: bool) -> None:
-    config, tokenizer = read_json(folder / "config.json"), read_json(folder / "tokenizer_config.json")
+    config = read_json(folder / "config.json")
+    tokenizer = read_json(folder / "tokenizer_config.json")
     if theta := config.get("rope_parameters", {}).get("rope_theta"):
         rope = config["rope_parameters"]
         config |= {"rope_theta": theta, "rope_scaling": None if rope["rope_type"] == "default" else rope}

@@ -47,13 +47,15 @@ def doubt_levels(states: pd.DataFrame) -> np.ndarray:
     excess = states.entropy - usual
     return np.digitize(excess, excess.quantile([1 / 3, 2 / 3]))
 
-# %% ../../nbs/training/08_teach_doubt.ipynb #81a5dff7
+# %% ../../nbs/training/08_teach_doubt.ipynb #36726728
 CHOICE_TEMPERATURE = 5
 OPENINGS_PER_TEXT = 16
 
 
 def learn_doubt(trainer: VerbalizerTrainer, states: pd.DataFrame, progress: Path) -> None:
-    settings, vectors, levels = trainer.settings, vectors_of(states), doubt_levels(states)
+    settings = trainer.settings
+    vectors = vectors_of(states)
+    levels = doubt_levels(states)
     replies = trainer.encode(
         [f"{OPENINGS[level]} {text}" for level, text in zip(levels, states.text, strict=True)]
     )
@@ -85,7 +87,7 @@ def doubt_examples(av: Verbalizer, taught: pd.DataFrame, settings: Settings) -> 
     in_sentence = states.end < rows.sentence.str.len().to_numpy()[states.row]
     return states.loc[states.deciding | in_sentence, ["vector", "text", "token", "entropy"]]
 
-# %% ../../nbs/training/08_teach_doubt.ipynb #bbae553f
+# %% ../../nbs/training/08_teach_doubt.ipynb #4d030b37
 def held_out_readouts(
     av: Verbalizer, reader: Verbalizer, held: pd.DataFrame, settings: Settings
 ) -> pd.DataFrame:
@@ -107,8 +109,10 @@ def teach_doubt(folder: Path, settings: Settings) -> pd.DataFrame:
         update={"start_av": settings.av, "block": read_meta(settings.av, "av").block}
     )
     claim_training(folder, settings, [*DOUBT_TRAINING, "start_av"])
-    examples, work = training_examples(folder, settings), folder / "checkpoints"
-    taught, av = examples[~examples.held_out], Verbalizer(settings.av, settings.hardware)
+    examples = training_examples(folder, settings)
+    work = folder / "checkpoints"
+    taught = examples[~examples.held_out]
+    av = Verbalizer(settings.av, settings.hardware)
     write_sidecars(folder, settings.target, settings.block, vectors_of(taught), roles=("av",))
     states = kept(work / "doubt.parquet", lambda: doubt_examples(av, taught, settings))
     learn_doubt(VerbalizerTrainer(folder / "av", settings, settings.av), states, work / "doubt.safetensors")

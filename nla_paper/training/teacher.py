@@ -6,18 +6,18 @@
 __all__ = ['INSTRUCTION', 'EXAMPLES', 'READ_TOKENS', 'SENTENCE_TOKENS', 'TEACHER_ROWS', 'lesson', 'LocalTeacher', 'ask_teacher',
            'well_formed', 'teach']
 
-# %% ../../nbs/training/03_teacher.ipynb #8569a580
+# %% ../../nbs/training/03_teacher.ipynb #275843eb
 import re
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from ..base.settings import Settings
-from ..models.endpoint import Endpoint, is_endpoint
 from ..base.errors import InputError
 from ..base.files import cache_folder
+from ..base.settings import Settings
 from ..engine.store import SavedRows
+from ..models.endpoint import Endpoint, is_endpoint
 from ..models.writers import Continuer
 
 # %% ../../nbs/training/03_teacher.ipynb #3ae0f2f8

@@ -108,12 +108,14 @@ def curves(record: dict[str, Any]) -> Figure:
             axes.set(title=title, xlabel="Round" if title.startswith("Rounds") else "Step")
     return figure
 
-# %% ../../nbs/training/07_train.ipynb #a03ade94
+# %% ../../nbs/training/07_train.ipynb #f110b330
 def train(folder: Path, settings: Settings) -> dict[str, Any]:
     """Train an NLA into `folder`, or finish doing so."""
     claim_training(folder, settings, TRAINING)
-    examples, work = training_examples(folder, settings), folder / "checkpoints"
-    taught, held = examples[~examples.held_out], held_out(examples)
+    examples = training_examples(folder, settings)
+    work = folder / "checkpoints"
+    taught = examples[~examples.held_out]
+    held = held_out(examples)
 
     def scores_of(pair: Path, name: str) -> dict[str, float]:
         av, ar = load_pair(str(pair / "av"), str(pair / "ar"), settings.hardware)

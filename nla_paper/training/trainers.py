@@ -8,7 +8,7 @@ __all__ = ['CHAT_TEMPLATE', 'PROMPTS', 'states_and_guesses', 'choose_marker', 'w
            'halves', 'Trainer', 'vectors_of', 'reply_states', 'reply_logprobs', 'VerbalizerTrainer',
            'ReconstructorTrainer']
 
-# %% ../../nbs/training/01_trainers.ipynb #cee4e9ca
+# %% ../../nbs/training/01_trainers.ipynb #05597e0c
 import json
 import math
 from collections.abc import Callable, Sequence
@@ -30,6 +30,9 @@ from tqdm import tqdm
 from transformers import AutoModel, AutoModelForCausalLM
 from transformers.pytorch_utils import Conv1D
 
+from ..base.errors import InputError
+from ..base.files import atomic
+from ..base.settings import Settings
 from nla_paper.models.checkpoint import (
     base_model,
     hub_name,
@@ -38,19 +41,18 @@ from nla_paper.models.checkpoint import (
     model_file,
     read_meta,
 )
-from ..base.errors import InputError
-from ..base.files import atomic
+from ..models.halves import Half
 from ..models.hardware import wants_int8
 from ..models.int8 import use_int8
-from ..nla import Half, Reconstructor, Verbalizer
-from ..base.settings import Settings
 from ..models.states import blocks_of, in_batches, listening, pad, side_by_side
 from ..models.writers import Rows, Writer
+from ..nla import Reconstructor, Verbalizer
 
-# %% ../../nbs/training/01_trainers.ipynb #99f4a46c
+# %% ../../nbs/training/01_trainers.ipynb #4fbc96d2
 def states_and_guesses(writer: Writer, prompts: np.ndarray, replies: Rows, moments: Rows) -> pd.DataFrame:
     """The `vector`, `guess` and `entropy` after each of `moments` tokens of each reply, in that order."""
-    model, first = writer.model, writer.prompt_length(prompts) - 1
+    model = writer.model
+    first = writer.prompt_length(prompts) - 1
     read = [reply[: max(wanted)] for reply, wanted in zip(replies, moments, strict=True)]
 
     def listen(batch: list[int]) -> list[list[tuple]]:
@@ -258,7 +260,7 @@ def halves(batch: np.ndarray) -> list[np.ndarray]:
     """Two parts that take about equally long."""
     return [part for part in (batch[::2], batch[1::2]) if len(part)]
 
-# %% ../../nbs/training/01_trainers.ipynb #859b2098
+# %% ../../nbs/training/01_trainers.ipynb #e786f3b1
 class Trainer:
     """Trains the half whose sidecar is in `folder`, from the adapter in `start` or from nothing."""
 
@@ -281,7 +283,8 @@ class Trainer:
 
     def train(self, examples: pd.DataFrame, steps: int, rate: float, progress: Path) -> list[float]:
         """Learn from rows of `vector` and `text`, and save. Returns the loss at each step."""
-        vectors, rows = vectors_of(examples), self.encode(list(examples.text))
+        vectors = vectors_of(examples)
+        rows = self.encode(list(examples.text))
         batches = training_batches(list(map(len, rows)), self.settings.train_batch, steps, self.settings.seed)
         losses = fit(
             self.weights,
@@ -300,7 +303,7 @@ class Trainer:
 def vectors_of(examples: pd.DataFrame) -> np.ndarray:
     return np.stack(list(examples.vector))
 
-# %% ../../nbs/training/01_trainers.ipynb #545aab79
+# %% ../../nbs/training/01_trainers.ipynb #959c16b5
 def reply_states(half: Writer, vectors: np.ndarray, replies: Rows) -> Tensor:
     """The last layer's state before every token of every reply, flattened."""
     embeddings = half.embed(vectors, [reply[:-1] for reply in replies])
@@ -311,7 +314,8 @@ def reply_states(half: Writer, vectors: np.ndarray, replies: Rows) -> Tensor:
 
 def reply_logprobs(half: Writer, vectors: np.ndarray, replies: Rows) -> Tensor:
     """The log-probability of every token of every reply, flattened."""
-    states, head = reply_states(half, vectors, replies), half.model.get_output_embeddings()
+    states = reply_states(half, vectors, replies)
+    head = half.model.get_output_embeddings()
     wanted = torch.tensor(list(chain.from_iterable(replies)), device=states.device)
     # A few rows of logits at a time stay in the cache.
     pieces = zip(states.split(128), wanted.split(128), strict=True)

@@ -5,18 +5,19 @@
 # %% auto #0
 __all__ = ['TRIAL_VECTORS', 'kept', 'mixture', 'held_out', 'surprise', 'trial_scores', 'warm_start']
 
-# %% ../../nbs/training/06_warm_start.ipynb #375157b7
+# %% ../../nbs/training/06_warm_start.ipynb #2b8e8488
 from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from .examples import own_examples, own_states
-from ..models.fidelity import fidelity, match_scores, two_way_match
-from ..nla import Reconstructor, Verbalizer
 from ..base.settings import Settings
 from ..engine.store import keep
+from ..models.fidelity import fidelity, match_scores, two_way_match
+from ..models.writers import Continuer
+from ..nla import Reconstructor, Verbalizer
+from .examples import own_examples, own_states
 from nla_paper.training.trainers import (
     ReconstructorTrainer,
     Trainer,
@@ -25,7 +26,6 @@ from nla_paper.training.trainers import (
     vectors_of,
     write_sidecars,
 )
-from ..models.writers import Continuer
 
 # %% ../../nbs/training/06_warm_start.ipynb #6d439135
 def kept(path: Path, make: Callable[[], pd.DataFrame]) -> pd.DataFrame:
@@ -75,13 +75,16 @@ def trial_scores(
         "own_match": two_way_match(own.vector, back, own.token),
     }
 
-# %% ../../nbs/training/06_warm_start.ipynb #c65227c3
+# %% ../../nbs/training/06_warm_start.ipynb #b967902b
 def warm_start(taught: pd.DataFrame, work: Path, settings: Settings) -> dict[str, list[float]]:
     """Train both halves by imitation, into `work/warm`. Returns each phase's losses."""
-    first, warm = work / "first", work / "warm"
+    first = work / "first"
+    warm = work / "warm"
     for folder in (first, warm):
         write_sidecars(folder, settings.target, settings.block, vectors_of(taught))
-    rate, size, seed = settings.learning_rate, settings.train_batch, settings.seed
+    rate = settings.learning_rate
+    size = settings.train_batch
+    seed = settings.seed
 
     def phase(name: str, trainer: Trainer, rows: pd.DataFrame, steps: int, rate: float) -> None:
         losses[name] = trainer.train(rows, steps, rate, work / f"{name}.safetensors")
