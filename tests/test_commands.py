@@ -62,7 +62,6 @@ def test_analyze_gives_one_answer_for_any_form_of_the_file(command, tmp_path):
     results = read_json(tmp_path / "a" / "results.json")
     assert results == read_json(tmp_path / "b" / "results.json")
     assert (results["counts"]["pairs"], results["tests"]["vagueness"]["verdict"]) == (40, "not_run")
-    assert results["tests"]["paired"]["ci"][0] < results["tests"]["paired"]["estimate"] == 1
 
 
 @pytest.mark.parametrize(

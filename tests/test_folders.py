@@ -40,7 +40,7 @@ def readouts(pairs, *, max_offset, chunks=in_chunks):
 
 
 def results(explanations, entropy, ratings, picks, *, alpha):
-    return as_table({"answer": [alpha, explanations.x.sum(), picks.x.sum()]})
+    return as_table({"verdict": "", "reason": "", "answer": [alpha, explanations.x.sum(), picks.x.sum()]})
 
 
 TOYS = {

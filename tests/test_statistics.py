@@ -9,10 +9,10 @@ from sklearn.metrics import r2_score, roc_auc_score
 
 from nla_paper.models.fidelity import fidelity, match_scores, two_way_match, unit
 from nla_paper.stats.classifiers import auc_values, ring_folds
-from nla_paper.stats.inference import Pairs, estimate, holm
+from nla_paper.stats.inference import Pairs, estimate
 from nla_paper.stats.masking import masked
 from nla_paper.stats.questions import column_difference, fabrication_words, judge_picks, paired, vagueness
-from nla_paper.stats.verdicts import with_verdict
+from nla_paper.stats.verdicts import add_holm, with_verdict
 from nla_paper.study.results import conclude
 
 
@@ -54,7 +54,9 @@ def test_intervals_cover_when_articles_matter(across):
 
 
 def test_holm():
-    assert holm([0.01, 0.04, 0.03, 0.6]) == pytest.approx([0.04, 0.09, 0.09, 0.6])
+    results = [{"p": p} for p in (0.01, 0.04, None, 0.03, 0.6)]
+    add_holm(results)
+    assert [result.get("p_holm") for result in results] == pytest.approx([0.04, 0.09, None, 0.09, 0.6])
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -6,13 +6,13 @@
 __all__ = ['atomic', 'copy_file', 'remove', 'write_text', 'write_json', 'plain', 'cache_folder', 'read_json', 'digest',
            'hash_path']
 
-# %% ../../nbs/base/03_files.ipynb #4608fe7f
+# %% ../../nbs/base/03_files.ipynb #c5964012
 import hashlib
 import json
 import os
 import secrets
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -29,7 +29,7 @@ def atomic(path: Path) -> Iterator[Path]:
     finally:
         partial.unlink(missing_ok=True)
 
-# %% ../../nbs/base/03_files.ipynb #060d7b4a
+# %% ../../nbs/base/03_files.ipynb #e8a84c19
 def copy_file(source: Path, target: Path) -> None:
     with atomic(target) as partial:
         shutil.copyfile(source, partial)
@@ -51,9 +51,9 @@ def write_json(path: Path, value: Any) -> None:
     write_text(path, json.dumps(value, indent=2, ensure_ascii=False, allow_nan=False) + "\n")
 
 
-def plain(value: Any) -> Any:
+def plain(value: Any, default: Callable[[Any], Any] = lambda item: item.tolist()) -> Any:
     """`value` in Python's own types, with None for NaN, which JSON does not have."""
-    return json.loads(json.dumps(value, default=lambda item: item.tolist()), parse_constant=lambda name: None)
+    return json.loads(json.dumps(value, default=default), parse_constant=lambda name: None)
 
 
 def cache_folder(name: str) -> Path:

@@ -17,7 +17,7 @@ from ..nla import NLA
 from ..study.pairs import claim_tokens
 from ..study.rule import check_claims
 
-# %% ../../nbs/commands/05_explain_token.ipynb #2ec69310
+# %% ../../nbs/commands/05_explain_token.ipynb #0b692e0e
 def explain_token(text: str, token: int, settings: Settings) -> str:
     """A report on one token of `text`."""
     require_gpus(settings.gpu_gb, settings.hardware)
@@ -27,15 +27,11 @@ def explain_token(text: str, token: int, settings: Settings) -> str:
         raise InputError(f"The text has {len(vectors)} tokens, so there is no token {token}.")
     vector = vectors[[token]]
     piece = text[slice(*nla.target.tokenize(text).offset_mapping[token])]
-    [said] = nla.verbalizer.explain(
-        vector, [(settings.seed, 0)], settings.temperature, settings.max_new_tokens, 1
-    )
+    [said] = nla.verbalizer.sample(vector, settings.temperature, settings.seed, settings)
     claims = check_claims(said.text, Source(text), said.truncated)
     anchor = min(claims, key=lambda claim: claim["supported"], default=None)
     moment = claim_tokens(anchor, said.token_ends)[0] if anchor else int(np.argmax([*said.entropies, 0]))
-    [readout] = nla.verbalize(
-        nla.verbalizer.states(vector, [said.token_ids])[0][[moment]], settings.temperature, settings.seed
-    )
+    [readout] = nla.verbalize(nla.verbalizer.states(vector, [said.token_ids])[0][moment])
     return "\n".join(
         [
             f"Token {token % len(vectors)}: {piece!r}",

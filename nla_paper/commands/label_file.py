@@ -5,13 +5,13 @@
 # %% auto #0
 __all__ = ['LIMITS', 'ADDED', 'with_labels', 'label_rows', 'check_output', 'write_rows', 'label_file']
 
-# %% ../../nbs/commands/06_label_file.ipynb #92d7001e
+# %% ../../nbs/commands/06_label_file.ipynb #65a245ca
 import json
 from pathlib import Path
 from typing import Any
 
 from ..base.errors import InputError
-from ..base.files import write_text
+from ..base.files import plain, write_text
 from ..study.rule import apply_rule
 from ..base.settings import Settings
 from ..engine.stages import with_progress
@@ -63,7 +63,7 @@ def label_rows(rows: list[Row], where: str, settings: Settings, use_judge: bool)
         table = table.assign(judge=None, label=table.rule)
     return list(map(with_labels, rows, table.to_dict("records")))
 
-# %% ../../nbs/commands/06_label_file.ipynb #17c3a4ae
+# %% ../../nbs/commands/06_label_file.ipynb #c69282df
 def check_output(out: Path, source: Path) -> None:
     """Refuse, before any work, an output path that would lose something."""
     if out.is_dir() or out.suffix.lower() not in (".jsonl", ".ndjson", ".json"):
@@ -74,7 +74,7 @@ def check_output(out: Path, source: Path) -> None:
 
 def write_rows(out: Path, rows: list[Row]) -> None:
     # Parquet has dates and NaN, and JSON has neither. ASCII keeps U+2028 from looking like a line end.
-    tidy = json.loads(json.dumps(rows, default=str), parse_constant=lambda name: None)
+    tidy = plain(rows, default=str)
     write_text(out, "".join(json.dumps(row) + "\n" for row in tidy))
 
 

@@ -52,7 +52,7 @@ def children(settings: Settings) -> dict[str, Settings]:
         name: settings.model_copy(update=change | {"post_design": False}) for name, change in changes.items()
     }
 
-# %% ../../nbs/commands/01_pipeline.ipynb #1d1550f8
+# %% ../../nbs/commands/01_pipeline.ipynb #c4d63a28
 class WouldBeSlow(Exception):
     """A stage needs a model, and only quick ones were allowed."""
 
@@ -84,9 +84,8 @@ class Study:
     def advance(self, name: str) -> None:
         """Bring one stage up to date, after its inputs."""
         stage = self.edited.get(name) or load_stage(name)
-        self.need(
-            *sorted(stage.inputs, key=lambda other: other != "pairs")
-        )  # the pairs may draw more of the others
+        # The pairs may draw more of the others.
+        self.need(*sorted(stage.inputs, key=lambda other: other != "pairs"))
         if not self.run.reuse(stage) or (self.kernel and not self.run.notebook(stage).exists()):
             self.compute(stage)
         self.current.add(name)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['MAX_POINTS', 'grid_points', 'profile_and_settings', 'run_point', 'sweep_figure', 'run_sweep']
 
-# %% ../../nbs/commands/03_sweep.ipynb #aa56f2c5
+# %% ../../nbs/commands/03_sweep.ipynb #961e0984
 import itertools
 import sys
 import textwrap
@@ -19,7 +19,7 @@ from matplotlib.figure import Figure
 from ..engine.cluster import cluster_address, spread
 from ..base.errors import InputError
 from ..base.files import digest, remove, write_json
-from ..site.further import findings, varied_settings
+from ..site.further import findings, sweep_results, varied_settings
 from .pipeline import run_study
 from ..base.settings import resolve
 from ..engine.runs import claim_folder, locked
@@ -56,22 +56,14 @@ def run_point(folder: Path, profile: str, point: dict[str, str]) -> dict[str, An
         }
     return point | {"verdict": results["verdict"], "folder": name} | findings(results)
 
-# %% ../../nbs/commands/03_sweep.ipynb #7961064e
+# %% ../../nbs/commands/03_sweep.ipynb #969ec943
 def sweep_figure(table: pd.DataFrame) -> Figure:
     """The primary test's estimate and interval at each point."""
-    lines = {}
     varied = varied_settings(table)
-    for row in table.to_dict("records"):
-        name = (
-            ", ".join(f"{setting} = {row[setting]}" for setting in varied)
-            + f" ({row['verdict'].replace('_', ' ')})"
-        )
-        measured = pd.notna(row.get("estimate"))
-        lines[textwrap.fill(name, 45)] = {
-            "estimate": row["estimate"] if measured else None,
-            "ci": [row["low"], row["high"]] if measured else None,
-            "verdict": row["verdict"],
-        }
+    lines = {}
+    for row in sweep_results(table):
+        name = ", ".join(f"{setting} = {row[setting]}" for setting in varied)
+        lines[textwrap.fill(f"{name} ({row['verdict'].replace('_', ' ')})", 45)] = row
     return interval_figure(lines)
 
 # %% ../../nbs/commands/03_sweep.ipynb #47e792cd

@@ -57,7 +57,7 @@ def join_cluster() -> tuple[Any, int, dict[str, float]]:
         )
     return ray, len(nodes), {"num_cpus": min(node["CPU"] for node in nodes)}
 
-# %% ../../nbs/engine/03_cluster.ipynb #64c1040c
+# %% ../../nbs/engine/03_cluster.ipynb #e8db3961
 MOST_DEATHS = 4
 
 
@@ -72,9 +72,10 @@ def dispatch(
     work: Callable[[Any], Any], items: Mapping[int, Any], cleanup: ExitStack
 ) -> Iterator[tuple[int, Any]]:
     ray, count, needs = join_cluster()
+    # A worker does its own chunks.
     shared = {name: value for name, value in os.environ.items() if name.startswith("NLA_")} | {
         "NLA_PAPER_RAY": ""
-    }  # a worker does its own chunks
+    }
     waiting = list(items)
     idle = list[Any]()
     busy = dict[Any, tuple[Any, int | None]]()

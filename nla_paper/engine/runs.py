@@ -108,7 +108,7 @@ def read_table(folder: Path, name: str) -> pd.DataFrame:
     table_hash(folder, name)
     return pd.read_parquet(folder / f"{name}.parquet")
 
-# %% ../../nbs/engine/05_runs.ipynb #b3cc3fda
+# %% ../../nbs/engine/05_runs.ipynb #f1f82114
 class Run:
     """A run folder, brought in line with the settings to compute it with."""
 
@@ -154,14 +154,15 @@ class Run:
         waiting = [*names, "figures"]
         while waiting:
             name = waiting.pop()
-            for path in [
-                *self.folder.glob(f"notebooks/[0-9][0-9]_{name}.ipynb"),
-                self.folder / f"{name}.parquet",
-            ]:
-                remove(path)
+            remove(self.folder / f"{name}.parquet")
+            self.hide_notebook(name)
             stages.pop(name, None)
             waiting += [later for later, entry in stages.items() if name in entry["inputs"]]
         write_json(self.folder / "manifest.json", self.manifest)
+
+    def hide_notebook(self, name: str) -> None:
+        for path in self.folder.glob(f"notebooks/[0-9][0-9]_{name}.ipynb"):
+            path.unlink()
 
     def plan(self, stage: Stage) -> tuple[Path, dict[str, Any]]:
         """Where the stage's table belongs in the store, and all that it depends on."""
@@ -200,8 +201,7 @@ class Run:
         if name not in stages or stages[name]["hash"] != entry["hash"]:
             self.withdraw([name])
         if stages.get(name) != entry:
-            for notebook in self.folder.glob(f"notebooks/[0-9][0-9]_{name}.ipynb"):
-                remove(notebook)
+            self.hide_notebook(name)
             stages[name] = entry
             self.manifest["versions"] = entry["versions"]
             write_json(self.folder / "manifest.json", self.manifest)

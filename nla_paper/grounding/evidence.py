@@ -211,7 +211,7 @@ def tolerance(value: float, claim: Number, text: str) -> tuple[float, float]:
     share = 0.05 if hedge or claim.scale > 100 else 0.01 if claim.step >= 1000 else 0
     return (min(claim.step / 2, abs(value) * share),) * 2
 
-# %% ../../nbs/grounding/07_evidence.ipynb #efab5a83
+# %% ../../nbs/grounding/07_evidence.ipynb #4f344f82
 def value_evidence(value: float, claim: Number, text: str, source: Source) -> Iterator[Span]:
     below, above = tolerance(value, claim, text)
     context = neighbours(text, claim.start, claim.end)
@@ -232,9 +232,8 @@ def value_evidence(value: float, claim: Number, text: str, source: Source) -> It
             )
         elif same_unit(claim, found):
             distinctive = bool(claim.unit) or claim.kind == "year" or (exact and abs(value) >= 1000)
-            agrees = (
-                distinctive or shares_word or (before[1] == "the " and bool(context & PEOPLE))
-            )  # "three men" are later "the three"
+            # "three men" are later "the three".
+            agrees = distinctive or shares_word or (before[1] == "the " and bool(context & PEOPLE))
         elif {claim.unit, found.unit} == {"age", ""}:
             agrees = shares_word or " at " in before
         else:  # a quotation may stop before the unit

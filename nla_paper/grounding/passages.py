@@ -13,7 +13,7 @@ from itertools import pairwise
 import numpy as np
 from sklearn.feature_extraction.text import TfidfVectorizer
 
-# %% ../../nbs/grounding/09_passages.ipynb #e306a0f2
+# %% ../../nbs/grounding/09_passages.ipynb #e3c7ce31
 def sentences(text: str) -> list[str]:
     return [
         part.strip()
@@ -40,9 +40,8 @@ class Passages:
                 for piece in (textwrap.wrap(sentence, size) if len(sentence) > size else [sentence])
             ]
             self.index = TfidfVectorizer(analyzer=stems, binary=True, norm=None)
-            self.vectors = self.index.fit_transform([*self.pieces, "none"])[
-                :-1
-            ]  # so that the vocabulary is never empty
+            # So that the vocabulary is never empty.
+            self.vectors = self.index.fit_transform([*self.pieces, "none"])[:-1]
 
     def about(self, query: str) -> str:
         """The whole article if it fits; otherwise its best pieces, in their own order."""

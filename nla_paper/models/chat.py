@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['first_logits', 'LocalModel']
 
-# %% ../../nbs/models/10_chat.ipynb #d1cc583a
+# %% ../../nbs/models/10_chat.ipynb #27f581dd
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
@@ -17,7 +17,7 @@ from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM
 from ..base.errors import InputError
 from ..base.files import read_json
 from ..base.settings import Hardware
-from .checkpoint import Lazy, load_fast, load_tokenizer, model_file
+from .checkpoint import Lazy, load_fast, model_file
 from .states import finite, in_batches
 
 # %% ../../nbs/models/10_chat.ipynb #de0857b9
@@ -34,14 +34,13 @@ def first_logits(model: Any, rows: list[list[int]]) -> torch.Tensor:
         extra = {"position_ids": (mask.cumsum(1) - 1).clamp(min=0), "logits_to_keep": 1}
     return model(input_ids=ids, attention_mask=mask, use_cache=False, **extra).logits[:, -1]
 
-# %% ../../nbs/models/10_chat.ipynb #cb17b299
+# %% ../../nbs/models/10_chat.ipynb #f555fe8e
 class LocalModel(Lazy):
     """A transformers model, loaded when first asked."""
 
     def __init__(self, ref: str, hardware: Hardware) -> None:
-        self.ref, self.hardware = ref, hardware
         self.has_encoder = read_json(model_file(ref, "config.json")).get("is_encoder_decoder", False)
-        self.tokenizer = load_tokenizer(ref)
+        super().__init__(ref, hardware=hardware)
 
     @cached_property
     def model(self) -> Any:

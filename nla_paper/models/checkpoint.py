@@ -7,7 +7,7 @@ __all__ = ['ModelRef', 'read_pinned_tokenizer', 'hub_name', 'model_file', 'base_
            'read_meta', 'load_weights', 'load_int8', 'load_adapted', 'load_fast', 'read_tokenizer', 'load_tokenizer',
            'Lazy']
 
-# %% ../../nbs/models/05_checkpoint.ipynb #99026756
+# %% ../../nbs/models/05_checkpoint.ipynb #e18c81f6
 import gc
 import json
 from functools import cache, lru_cache
@@ -22,7 +22,7 @@ from pydantic import AliasPath, BaseModel, Field, ValidationError, field_validat
 
 from ..base.errors import InputError
 from ..base.files import hash_path
-from ..base.settings import Hardware
+from ..base.settings import AUTO, Hardware
 from .hardware import device_name, dtype_name, precision, wants_int8
 from .int8 import use_int8
 
@@ -181,17 +181,19 @@ def load_tokenizer(ref: str) -> Any:
         name, revision, template.read_text(encoding="utf-8") if template.exists() else None
     )
 
-# %% ../../nbs/models/05_checkpoint.ipynb #f20e9785
+# %% ../../nbs/models/05_checkpoint.ipynb #454c59b7
 class Lazy:
-    """Has its weights in a cached property, `model`."""
+    """A model whose weights are in a cached property, `model`. States are read at `block`."""
 
     model: Any
-    ref: str
-    hardware: Hardware
+
+    def __init__(self, ref: str, block: int = 0, hardware: Hardware = AUTO) -> None:
+        self.ref, self.block, self.hardware = ref, block, hardware
+        self.tokenizer = load_tokenizer(ref)
 
     def identity(self) -> list[Any]:
         """What its answers depend on, for the store's keys."""
-        return [model_revision(self.ref), precision(self.hardware), getattr(self, "block", None)]
+        return [model_revision(self.ref), precision(self.hardware), self.block]
 
     def __enter__(self) -> Self:
         return self

@@ -4,9 +4,9 @@
 
 # %% auto #0
 __all__ = ['STEP_TOKENS', 'PART_ROWS', 'Memory', 'attend', 'shared_prefix_attention', 'advance', 'advance_distinct', 'draw',
-           'sample', 'finite_peak', 'Generation', 'drop_finished', 'write_on', 'generate']
+           'sample', 'Generation', 'drop_finished', 'write_on', 'generate']
 
-# %% ../../nbs/models/07_decoding.ipynb #1435fd49
+# %% ../../nbs/models/07_decoding.ipynb #4f03a98e
 import math
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -19,7 +19,7 @@ from torch import Tensor
 from transformers import AttentionInterface
 
 from ..base.errors import InputError
-from .states import side_by_side
+from .states import finite, side_by_side
 
 # %% ../../nbs/models/07_decoding.ipynb #cda958d8
 @dataclass
@@ -139,13 +139,13 @@ def draw(weights: Tensor, uniform: Tensor) -> Tensor:
     point -= torch.nn.functional.pad(ends, (1, 0)).gather(1, group)
     return group * groups.shape[-1] + torch.searchsorted(inside, point.minimum(inside[:, -1:]))
 
-# %% ../../nbs/models/07_decoding.ipynb #1af93c17
+# %% ../../nbs/models/07_decoding.ipynb #7516a028
 def sample(logits: Tensor, uniform: Tensor, temperature: float) -> tuple[Tensor, Tensor, Tensor]:
     """Each row's next token, its log-probability, and the distribution's entropy."""
     size = 512 if logits.is_cuda else max(1, 2**20 // logits.shape[1])
     found = []
     for rows, draws in zip(logits.split(size), uniform.split(size), strict=True):
-        shifted = rows.float() - finite_peak(rows)
+        shifted = rows.float() - finite(rows.amax(-1, keepdim=True), "a model's logits").to(rows.device)
         weights = shifted.exp()
         total = weights.sum(-1)
         tokens = (
@@ -157,13 +157,6 @@ def sample(logits: Tensor, uniform: Tensor, temperature: float) -> tuple[Tensor,
         found.append((tokens[:, 0], logprobs, total.log() - shifted.mul_(weights).sum(-1) / total))
     tokens, logprobs, entropies = map(torch.cat, zip(*found, strict=True))
     return tokens, logprobs, entropies
-
-
-def finite_peak(logits: Tensor) -> Tensor:
-    peak = logits.amax(-1, keepdim=True)
-    if not peak.isfinite().all():
-        raise InputError("NaN or infinite values in a model's logits. Try another dtype.")
-    return peak
 
 # %% ../../nbs/models/07_decoding.ipynb #0cd41d8b
 @dataclass

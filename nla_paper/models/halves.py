@@ -5,26 +5,24 @@
 # %% auto #0
 __all__ = ['Half', 'marked_prompt', 'check_width']
 
-# %% ../../nbs/models/09_halves.ipynb #a0b4bdde
+# %% ../../nbs/models/09_halves.ipynb #661472ba
 from typing import Any
 
 from torch import Tensor
 
 from ..base.errors import InputError
 from ..base.settings import AUTO, Hardware
-from .checkpoint import Lazy, Meta, load_fast, load_tokenizer, read_meta
+from .checkpoint import Lazy, Meta, load_fast, read_meta
 
-# %% ../../nbs/models/09_halves.ipynb #cbe30ba5
+# %% ../../nbs/models/09_halves.ipynb #6d7e2d5d
 class Half(Lazy):
     """A verbalizer or a reconstructor. The weights load on first use."""
 
     role: str
 
     def __init__(self, ref: str, hardware: Hardware = AUTO) -> None:
-        self.ref, self.hardware = ref, hardware
         self.meta: Meta = read_meta(ref, self.role)
-        self.tokenizer = load_tokenizer(ref)
-        self.block = self.meta.block
+        super().__init__(ref, self.meta.block, hardware)
 
     def load(self, kind: Any, unused: tuple[str, ...] = ()) -> Any:
         model = load_fast(self.ref, self.hardware, kind, unused)

@@ -16,7 +16,7 @@ from transformers import AutoModelForSequenceClassification
 
 from ..base.settings import AUTO, Hardware
 from .chat import LocalModel
-from .checkpoint import Lazy, load_fast, load_tokenizer, model_file, model_revision
+from .checkpoint import Lazy, load_fast, model_file, model_revision
 from .endpoint import Endpoint, is_endpoint, parse_endpoint
 from ..base.errors import InputError
 from ..base.files import read_json
@@ -75,11 +75,11 @@ LOW_END = {
     "ungroundedness": "This text states a concrete fact.",
 }
 
-# %% ../../nbs/models/11_judge.ipynb #e9a74b33
+# %% ../../nbs/models/11_judge.ipynb #d0f36d34
 class EntailmentJudge(Lazy):
     def __init__(self, ref: str, hardware: Hardware, label: int) -> None:
-        self.ref, self.hardware, self.label = ref, hardware, label
-        self.tokenizer = load_tokenizer(ref)
+        super().__init__(ref, hardware=hardware)
+        self.label = label
 
     @cached_property
     def model(self) -> Any:

@@ -6,7 +6,7 @@
 __all__ = ['BATCH_TOKENS', 'blocks_of', 'listening', 'block_output', 'pad', 'length_batches', 'side_by_side', 'in_batches',
            'finite', 'Target']
 
-# %% ../../nbs/models/06_states.ipynb #9c8d8398
+# %% ../../nbs/models/06_states.ipynb #44386007
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
@@ -20,8 +20,7 @@ from torch import Tensor
 from transformers import AutoModel
 
 from ..base.errors import InputError
-from ..base.settings import AUTO, Hardware
-from .checkpoint import Lazy, load_tokenizer, load_weights
+from .checkpoint import Lazy, load_weights
 
 # %% ../../nbs/models/06_states.ipynb #f9caaada
 class _Reached(Exception):
@@ -109,13 +108,9 @@ def finite(vectors: Tensor, what: str) -> Tensor:
         raise InputError(f"NaN or infinite values in {what}. If dtype is float16, it may have overflowed.")
     return vectors.float().cpu()
 
-# %% ../../nbs/models/06_states.ipynb #80d2042b
+# %% ../../nbs/models/06_states.ipynb #ec61c9c2
 class Target(Lazy):
     """The model being interpreted, read at one block."""
-
-    def __init__(self, ref: str, block: int, hardware: Hardware = AUTO) -> None:
-        self.ref, self.block, self.hardware = ref, block, hardware
-        self.tokenizer = load_tokenizer(ref)
 
     @cached_property
     def model(self) -> Any:

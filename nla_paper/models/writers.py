@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Rows', 'UNFINISHED', 'decode', 'Explanation', 'read_generation', 'rows_that_fit', 'Writer', 'Continuer', 'Author']
 
-# %% ../../nbs/models/08_writers.ipynb #365f7864
+# %% ../../nbs/models/08_writers.ipynb #8fb462bd
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -18,8 +18,7 @@ import torch
 from torch import Tensor
 from transformers import AutoModelForCausalLM
 
-from ..base.settings import AUTO, Hardware
-from .checkpoint import Lazy, load_fast, load_tokenizer
+from .checkpoint import Lazy, load_fast
 from .decoding import Generation, generate
 from ..base.errors import InputError
 from .states import finite, in_batches, listening, pad
@@ -82,12 +81,9 @@ def rows_that_fit(model: Any, tokens: int, most: int) -> int:
     )
     return int(np.clip(0.7 * free / (values * model.dtype.itemsize), 1, most))
 
-# %% ../../nbs/models/08_writers.ipynb #abf5822e
+# %% ../../nbs/models/08_writers.ipynb #42c828c1
 class Writer(Lazy):
     """Writes from some kind of prompt, and replays what it wrote."""
-
-    block: int
-    tokenizer: Any
 
     @property
     def shared(self) -> int:
@@ -162,13 +158,9 @@ class Writer(Lazy):
 
         return in_batches([[0] * first + [0, *reply] for reply in replies], read, model.device)
 
-# %% ../../nbs/models/08_writers.ipynb #2667b6ca
+# %% ../../nbs/models/08_writers.ipynb #f4ef4efe
 class Continuer(Writer):
     """A causal model that continues rows of token ids."""
-
-    def __init__(self, ref: str, block: int, hardware: Hardware = AUTO) -> None:
-        self.ref, self.block, self.hardware = ref, block, hardware
-        self.tokenizer = load_tokenizer(ref)
 
     @cached_property
     def model(self) -> Any:

@@ -4,15 +4,15 @@
 
 # %% auto #0
 __all__ = ['DRAW', 'FINDINGS', 'where_lost', 'against_words', 'further_variables', 'sizes', 'findings', 'setting_names',
-           'varied_settings', 'study_of', 'same_study', 'other_runs', 'what_held', 'near_misses', 'track_record',
-           'second_thoughts', 'repeats']
+           'sweep_results', 'varied_settings', 'study_of', 'same_study', 'other_runs', 'what_held', 'near_misses',
+           'track_record', 'second_thoughts', 'repeats']
 
-# %% ../../nbs/site/02_further.ipynb #a3992993
+# %% ../../nbs/site/02_further.ipynb #5f06fe3e
 from typing import Any
 
 import pandas as pd
 
-from ..base.files import digest
+from ..base.files import digest, plain
 from ..engine.stages import OFF, STAGES
 from .writeup import TITLES, conclusion, escaped, shown, table, verdict_word, with_interval
 from ..stats.verdicts import Result
@@ -124,9 +124,18 @@ def findings(results: dict[str, Any]) -> dict[str, Any]:
         }
     )
 
-# %% ../../nbs/site/02_further.ipynb #094fcbc6
+# %% ../../nbs/site/02_further.ipynb #7d5c727e
 def setting_names(sweep: pd.DataFrame) -> list[str]:
     return list(sweep.columns[: list(sweep.columns).index("verdict")])
+
+
+def sweep_results(sweep: pd.DataFrame) -> list[Result]:
+    """Each row, in the form of a test's result."""
+    rows = plain(sweep.to_dict("records"))
+    return [
+        {"estimate": None, "ci": row.get("low") is not None and [row["low"], row["high"]]} | row
+        for row in rows
+    ]
 
 
 def varied_settings(sweep: pd.DataFrame) -> list[str]:
@@ -204,24 +213,19 @@ def second_thoughts(sweep: pd.DataFrame, verdict: str) -> dict[str, str]:
     warning = "That is this run's verdict. Most repeats did not give it, so the question is not settled."
     return {"title": TITLES["inconclusive"], "strength": warning}
 
-# %% ../../nbs/site/02_further.ipynb #a900b392
+# %% ../../nbs/site/02_further.ipynb #dab50462
 def repeats(sweep: pd.DataFrame, results: dict[str, Any]) -> str:
     """Which of a run's findings held in a sweep, and the sweep's table."""
     varied = varied_settings(sweep)
     rows = []
-    for row in sweep.astype(object).where(sweep.notna(), None).to_dict("records"):
-        result = {
-            "estimate": row.get("estimate"),
-            "ci": [row.get("low"), row.get("high")],
-            "verdict": row["verdict"],
-        }
+    for row in sweep_results(sweep):
         others = [shown(row.get(f"{name}_estimate"), ".0%") for name in ("probes", "words")]
         rows.append(
             [
                 *(escaped(str(row[name])) for name in varied),
                 shown(row.get("pairs"), ".0f"),
-                with_interval(result, ".0%"),
-                verdict_word(result),
+                with_interval(row, ".0%"),
+                verdict_word(row),
                 *others,
             ]
         )

@@ -23,12 +23,11 @@ from ..grounding.words import tag
 Measure = Callable[[Pairs, np.ndarray], np.ndarray]
 Features = Callable[[np.ndarray], sparse.csr_array]
 
-# %% ../../nbs/stats/03_classifiers.ipynb #e5351c52
+# %% ../../nbs/stats/03_classifiers.ipynb #9f531762
 def word_features(texts: Iterable[str]) -> Features:
     """Tf-idf weights of the commonest words that at least two training rows use."""
-    counts = CountVectorizer(token_pattern=r"\w+|[?!]", binary=True).fit_transform([*texts, "none"])[
-        :-1
-    ]  # never an empty vocabulary
+    # Never an empty vocabulary.
+    counts = CountVectorizer(token_pattern=r"\w+|[?!]", binary=True).fit_transform([*texts, "none"])[:-1]
 
     def fitted(train: np.ndarray) -> sparse.csr_array:
         uses = np.asarray(counts[train].sum(0)).ravel()
@@ -96,7 +95,7 @@ def ring_folds(pairs: Pairs, seed: int) -> list[tuple[np.ndarray, np.ndarray]]:
         splits.append(((ahead > 0) & (2 * ahead < len(kinds)) & ~np.isin(sides, sides[test]).any(1), test))
     return splits
 
-# %% ../../nbs/stats/03_classifiers.ipynb #a867ff39
+# %% ../../nbs/stats/03_classifiers.ipynb #ee7c24e7
 def paired_classifier(column: str, seed: int, features: Callable[[Any], Features] = word_features) -> Measure:
     """+0.5 where the confabulated member ranks higher, -0.5 where it ranks lower, and 0 for a tie."""
 
@@ -106,9 +105,8 @@ def paired_classifier(column: str, seed: int, features: Callable[[Any], Features
         for train, test in ring_folds(pairs, seed):
             if train.any():
                 differences = pairs.difference @ fitted(train[pairs.pair])
-                differences.data = differences.data.round(
-                    12
-                )  # rounding error follows the order of the arms, and could be learnt
+                # Rounding error follows the order of the arms, and could be learnt.
+                differences.data = differences.data.round(12)
                 margins[test] = ridge_scores(differences[train], signs[train], differences[test])
         return np.sign(np.round(margins * signs, 9)) / 2
 

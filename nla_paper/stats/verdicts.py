@@ -6,7 +6,7 @@
 __all__ = ['Result', 'Plant', 'MIN_ARTICLES', 'Rules', 'Check', 'add_words', 'add_amount', 'fires', 'planted_rate', 'run_check',
            'note_planted', 'with_verdict', 'add_holm', 'ranking_check']
 
-# %% ../../nbs/stats/04_verdicts.ipynb #9501f8e6
+# %% ../../nbs/stats/04_verdicts.ipynb #56b11244
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -14,9 +14,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import stats
+from statsmodels.stats.multitest import multipletests
 
 from .classifiers import Measure, ranking
-from .inference import Pairs, estimate, freedom, holm, standard_error
+from .inference import Pairs, estimate, freedom, standard_error
 from ..engine.stages import no_result
 
 Result = dict[str, Any]
@@ -178,10 +179,12 @@ def with_verdict(result: Result, alpha: float) -> Result:
         )
     return result | {"verdict": verdict, "reason": reason}
 
-# %% ../../nbs/stats/04_verdicts.ipynb #88698d4a
+# %% ../../nbs/stats/04_verdicts.ipynb #2253b776
 def add_holm(results: Iterable[Result]) -> None:
+    """With a dozen tests, one would often pass by luck. Holm's correction allows for their number."""
     tested = [result for result in results if result["p"] is not None]
-    for result, adjusted in zip(tested, holm([result["p"] for result in tested]), strict=True):
+    corrected = multipletests([result["p"] for result in tested], method="holm")[1] if tested else []
+    for result, adjusted in zip(tested, corrected, strict=True):
         result["p_holm"] = adjusted
 
 # %% ../../nbs/stats/04_verdicts.ipynb #b890c908

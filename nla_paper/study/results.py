@@ -61,13 +61,12 @@ def ask_primary(within: pd.DataFrame, rules: Rules) -> dict[str, Result]:
         )
     return tests
 
-# %% ../../nbs/49_results.ipynb #0c82a7ab
+# %% ../../nbs/49_results.ipynb #c572416a
 def with_ratings(readouts: pd.DataFrame, ratings: pd.DataFrame | None) -> pd.DataFrame:
     if ratings is None:
         return readouts
-    return readouts.assign(
-        vagueness=readouts.readout.map(ratings[ratings.control == ""].set_index("readout").vagueness)
-    )
+    rated = ratings[ratings.control == ""].set_index("readout").vagueness
+    return readouts.assign(vagueness=readouts.readout.map(rated).astype(float))
 
 # %% ../../nbs/49_results.ipynb #0c642444
 MORE_TESTS: dict[str, Callable[[pd.DataFrame, Rules], Result]] = {}

@@ -51,7 +51,7 @@ def agreement(
         for pattern, row in zip(patterns, claims.explanation_id, strict=True)
     ]
 
-# %% ../../nbs/60_traces.ipynb #431d4061
+# %% ../../nbs/60_traces.ipynb #8c3b5ea9
 COLUMNS = [
     "design",
     "pair_id",
@@ -67,7 +67,7 @@ COLUMNS = [
 
 def inside_pairs(labels: pd.DataFrame, explanations: pd.DataFrame, most: int) -> pd.DataFrame:
     """Two rows for each explanation that has both sorts of claim, in the form of `pairs`."""
-    found: dict[bool, list[list[tuple]]] = {True: [], False: []}
+    wrong_first: dict[bool, list[tuple]] = {True: [], False: []}
     for row in (
         labels[labels.label == ARMS[0]].merge(explanations[["explanation_id", "token_ends"]]).itertuples()
     ):
@@ -76,26 +76,12 @@ def inside_pairs(labels: pd.DataFrame, explanations: pd.DataFrame, most: int) ->
             for wrong, right in product(row.claims, repeat=2)
             if right["supported"] > wrong["supported"] and wrong["kind"] == right["kind"]
         ]
-        for claims in mixed[:1]:
-            members = [
-                (
-                    "inside",
-                    f"inside-{row.explanation_id:06}",
-                    arm,
-                    row.article,
-                    row.explanation_id,
-                    claim["start"],
-                    claim["end"],
-                    *claim_tokens(claim, row.token_ends),
-                )
-                for arm, claim in zip(ARMS, claims, strict=True)
-            ]
-            found[claims[0]["start"] < claims[1]["start"]].append(members)
-    each = min(most // 2, *map(len, found.values()))
-    return pd.DataFrame(
-        [member for order in found.values() for members in order[:each] for member in members],
-        columns=COLUMNS,
-    )
+        for arm, claim in zip(ARMS, mixed[0], strict=True) if mixed else ():
+            names = "inside", f"inside-{row.explanation_id:06}", arm, row.article, row.explanation_id
+            place = claim["start"], claim["end"], *claim_tokens(claim, row.token_ends)
+            wrong_first[mixed[0][0]["start"] < mixed[0][1]["start"]].append(names + place)
+    each = min(most // 2 * 2, *map(len, wrong_first.values()))
+    return pd.DataFrame(wrong_first[True][:each] + wrong_first[False][:each], columns=COLUMNS)
 
 # %% ../../nbs/60_traces.ipynb #ed1c4eb6
 def small(vectors: pd.Series) -> list[np.ndarray]:
