@@ -86,7 +86,7 @@ def test_a_full_disk_leaves_each_file_whole_or_absent(smoke, folder):
             resource.setrlimit(resource.RLIMIT_FSIZE, limits)
         assert all(read_json(path)["cells"] for path in folder.rglob("*.ipynb"))
         study.need("results")
-    assert "alpha = 0.2" in (folder / "notebooks" / "49_results.ipynb").read_text()
+    assert "alpha=0.2" in (folder / "notebooks" / "49_results.ipynb").read_text()
     Study(Run(folder, "smoke", resolve("smoke"))).need("results")
     assert (folder / "notebooks/49_results.ipynb").read_bytes() == (
         smoke[0] / "notebooks/49_results.ipynb"

@@ -5,10 +5,11 @@
 # %% auto #0
 __all__ = ['given_settings', 'run_settings', 'published_table', 'take_published', 'start_lab', 'PublishedRows', 'LabStudy', 'Lab']
 
-# %% ../../nbs/commands/02_lab.ipynb #e56ab191
+# %% ../../nbs/commands/02_lab.ipynb #88a387c1
 import ast
 import os
 import sys
+import textwrap
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
@@ -147,7 +148,7 @@ class LabStudy(Study):
         if not CHILD_TABLES[name].keys() <= self.run.manifest["stages"].keys():
             super().run_child(name)
 
-# %% ../../nbs/commands/02_lab.ipynb #e73e421d
+# %% ../../nbs/commands/02_lab.ipynb #041e89b1
 class Lab:
     """The run that a notebook's variables name, for the notebook of stage `name`."""
 
@@ -169,8 +170,9 @@ class Lab:
             run = Run(self.folder, *run_settings(read_manifest(self.folder), variables["profile"], given))
         self.study = (LabStudy if self.is_scratch else Study)(run)
         self.settings = run.settings
-        for setting in names:
-            print(f"{setting} = {run.manifest['settings'][setting]}")
+        values = [f"{setting}={run.manifest['settings'][setting]}" for setting in names]
+        if values:
+            print(textwrap.fill(", ".join(values), 110, break_on_hyphens=False))
 
     @contextmanager
     def alone(self) -> Iterator[None]:

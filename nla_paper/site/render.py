@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['NO_QUARTO', 'find_quarto', 'fill_writeup', 'fill_pages', 'render_site']
 
-# %% ../../nbs/site/05_render.ipynb #77512f8a
+# %% ../../nbs/site/05_render.ipynb #018ffe0d
 import os
 import shutil
 import subprocess
@@ -19,7 +19,7 @@ import yaml
 from .book import copy_notebooks
 from ..base.errors import InputError
 from .explorer import explorer_script
-from ..base.files import read_json, remove, write_text
+from ..base.files import hash_path, read_json, remove, write_text
 from nla_paper.site.further import (
     further_variables,
     other_runs,
@@ -43,11 +43,16 @@ def find_quarto() -> str | None:
         "quarto", path=os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
     )
 
-# %% ../../nbs/site/05_render.ipynb #aae138fa
+# %% ../../nbs/site/05_render.ipynb #23f0bf35
 def fill_writeup(project: Path, data: Path) -> None:
     results = read_json(data / "results.json")
     manifest = read_json(data / "manifest.json")
     settings = manifest["settings"]
+    shipped = hash_path(HOME / "data" / "nla" / "av")
+    if settings["av"] == "data/nla/av" and not manifest["stages"]["explanations"]["settings"][
+        "av"
+    ].startswith(shipped):
+        settings = settings | {"av": "an earlier release's"}
     words = variables(results, settings) | further_variables(results.get("experiments", {}))
     parts = tables(results) | {"sizes": sizes(results.get("experiments", {}).get("size", {}))}
     words["track_record"] = parts["repeats"] = "This is one run, and it has not been repeated here."
