@@ -20,7 +20,19 @@ website:
   sidebar:
     - id: notebooks
       collapse-level: 1
-      contents: nbs
+      contents:
+        - auto: "nbs/*.ipynb"
+        - section: The library
+          contents:
+            - auto: nbs/base
+            - auto: nbs/grounding
+            - auto: nbs/engine
+            - auto: nbs/corpus
+            - auto: nbs/models
+            - auto: nbs/stats
+            - auto: nbs/training
+            - auto: nbs/site
+            - auto: nbs/commands
     - id: none  # a lone sidebar would be on every page
 
 format:
