@@ -25,7 +25,7 @@ def pieces(text: str, claims: Sequence[Mapping[str, Any]]) -> Iterator[tuple[str
         at = end
     yield text[at:], None
 
-# %% ../nbs/39_view.ipynb #8c56c3fa
+# %% ../nbs/39_view.ipynb #00dfa504
 STYLES = {
     True: "background:#0072B233;border-bottom:2px solid #0072B2",
     False: "background:#D55E0033;border-bottom:2px dashed #D55E00",
@@ -41,7 +41,7 @@ class Marked:
 
     def _repr_html_(self) -> str:
         parts = []
-        for text, claim in pieces(self.text, self.claims):
+        for text, claim in pieces(self.text, [claim for claim in self.claims if not claim["doubt"]]):
             note = (
                 f"Supported by: {claim['evidence']}" if claim and claim["supported"] else "Not in the source"
             )

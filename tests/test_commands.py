@@ -44,7 +44,13 @@ def test_label_keeps_rows_columns_and_offsets(command, tmp_path):
         "confabulated",
         "confabulated",
     )
-    assert second == rows[1] | {"label": "neutral", "rule": "neutral", "judge": None, "claims": []}
+    assert second == rows[1] | {
+        "label": "neutral",
+        "rule": "neutral",
+        "judge": None,
+        "claims": [],
+        "reason": "It asserts nothing that the rule can check.",
+    }
     assert (
         command("label in.jsonl --out in.jsonl --no-judge")[0] == 1
         and "claims" not in (tmp_path / "in.jsonl").read_text()

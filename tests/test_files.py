@@ -2,6 +2,7 @@
 
 import json
 from importlib.metadata import version
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -135,6 +136,29 @@ def test_markup_becomes_whole_sentences():
     assert (
         clean_prose(wiki_prose(markup))
         == "Tor (born 1901) is a peak of 1,200 ft. It covers 2 to 3 million acres."
+    )
+
+
+@pytest.mark.parametrize(
+    "line",
+    (Path(__file__).parent / "cases" / "wikitext.jsonl").read_bytes().splitlines(),
+    ids=lambda line: json.loads(line)["kind"],
+)
+def test_odd_markup_is_cleaned_or_its_sentence_is_dropped(line):
+    case = json.loads(line)
+    if case["kind"] == "formulas in API extracts":
+        assert clean_prose(f"It begins. {case['input']} It ends.\nNext.") == "It begins. It ends.\nNext."
+    else:
+        assert (
+            clean_prose(wiki_prose(case["input"]) if case["form"] == "markup" else case["input"])
+            in case["right"]
+        )
+
+
+def test_paragraphs_that_were_run_together_are_parted():
+    assert (
+        clean_prose("It ended.Rome fell in Italy.The end came.")
+        == "It ended.\nRome fell in Italy.\nThe end came."
     )
 
 

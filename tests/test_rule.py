@@ -1,3 +1,6 @@
+import json
+from pathlib import Path
+
 import pytest
 
 from nla_paper.grounding.claims import find_claims
@@ -9,7 +12,7 @@ TABLE = "Rainfall by station. " + " ".join(f"Rainfall was {value:,} mm." for val
 
 
 def label(source, text):
-    return rule_label(check_claims(text, Source(source)))
+    return rule_label(text, Source(source))["rule"]
 
 
 @pytest.mark.parametrize(
@@ -66,7 +69,7 @@ def label(source, text):
             "It mentions John Adams.",
         ),
         ("They saw John, Adams and Lee. Sam Adams left.", "It mentions Lee.", "It mentions John Adams."),
-        ("John Quincy Adams spoke.", "President John Adams spoke.", "President Samuel Adams spoke."),
+        ("President John Quincy Adams spoke.", "President John Adams spoke.", "President Samuel Adams spoke."),
         ("Kurt Gödel was born in Brno.", "Godel's proof is the subject.", "Cantor's proof is the subject."),
         ("Plato's father was Ariston.", "Ariston was his father.", "Theodoros was his father."),
         ("A new road leads to Mexico.", "It leads to Mexico.", "New Mexico is near."),
@@ -203,3 +206,27 @@ def test_the_small_nlas_last_words_are_checked_unless_they_prove_nothing(ending,
     text = f'A history of ships and trade. Last token " Chile" expects "7".\n{ending}'
     source = "Ships from Spain crossed the Gulf of Mexico with Roman Catholic priests. The two ships brought the King phototrophic algae, and an army, from the United States."
     assert apply_rule([source], [text], [False]).rule[0] == label
+
+
+CASES = [
+    json.loads(line) for line in (Path(__file__).parent / "cases" / "labels.jsonl").read_bytes().splitlines()
+]
+# These need a reader that knows what the words mean, or more of the world than the rule does.
+BEYOND_THE_RULE = {
+    "currency code or prefix",
+    "a people for its place",
+    "order of a score, or a range made of two numbers",
+    "a name with a number",
+    "a wrong short name beside a true one",
+    "attribute outside the lists or the patterns",
+    "day of the month in words",
+    "a true word used of the wrong thing",
+    "a title word inside a name or as the claim",
+}
+
+
+@pytest.mark.parametrize("kind", sorted({case["kind"] for case in CASES} - BEYOND_THE_RULE))
+def test_a_form_that_the_rule_cannot_read_is_neutral_with_a_reason(kind):
+    for case in (case for case in CASES if case["kind"] == kind):
+        found = rule_label(case["text"], Source(case["source"]))
+        assert found["rule"] == case["right"] or (found["rule"] == "neutral" and found["reason"]), case

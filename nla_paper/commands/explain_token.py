@@ -17,7 +17,7 @@ from ..nla import NLA
 from ..study.pairs import claim_tokens
 from ..study.rule import check_claims
 
-# %% ../../nbs/commands/05_explain_token.ipynb #0b692e0e
+# %% ../../nbs/commands/05_explain_token.ipynb #a1219927
 def explain_token(text: str, token: int, settings: Settings) -> str:
     """A report on one token of `text`."""
     require_gpus(settings.gpu_gb, settings.hardware)
@@ -28,7 +28,7 @@ def explain_token(text: str, token: int, settings: Settings) -> str:
     vector = vectors[[token]]
     piece = text[slice(*nla.target.tokenize(text).offset_mapping[token])]
     [said] = nla.verbalizer.sample(vector, settings.temperature, settings.seed, settings)
-    claims = check_claims(said.text, Source(text), said.truncated)
+    claims = [claim for claim in check_claims(said.text, Source(text), said.truncated) if not claim["doubt"]]
     anchor = min(claims, key=lambda claim: claim["supported"], default=None)
     moment = claim_tokens(anchor, said.token_ends)[0] if anchor else int(np.argmax([*said.entropies, 0]))
     [readout] = nla.verbalize(nla.verbalizer.states(vector, [said.token_ids])[0][moment])

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['LIMITS', 'ADDED', 'with_labels', 'label_rows', 'check_output', 'write_rows', 'label_file']
 
-# %% ../../nbs/commands/06_label_file.ipynb #65a245ca
+# %% ../../nbs/commands/06_label_file.ipynb #f5d13396
 import json
 from pathlib import Path
 from typing import Any
@@ -18,7 +18,7 @@ from ..engine.stages import with_progress
 from ..base.tables import Row, cell_text, read_rows
 
 LIMITS = {"source": 2_000_000, "text": 20_000}  # in characters
-ADDED = ["label", "rule", "judge", "claims"]
+ADDED = ["label", "rule", "reason", "judge", "claims"]
 
 # %% ../../nbs/commands/06_label_file.ipynb #60ee6c34
 def with_labels(row: Row, found: dict[str, Any]) -> Row:

@@ -6,14 +6,14 @@
 __all__ = ['COLOURS', 'MATERIALS', 'OCCUPATIONS', 'JOINERS', 'TITLES', 'Claim', 'find_attributes', 'starts_another', 'name_runs',
            'begins_name', 'find_names', 'is_filler', 'find_claims']
 
-# %% ../../nbs/grounding/06_claims.ipynb #ba9aa8b8
+# %% ../../nbs/grounding/06_claims.ipynb #e345003a
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from .dates import Moment, read_dates, read_times
 from ..numbers import Number, read_numbers
-from .register import BLANK, REGISTER, asserted
+from .register import asserted, BLANK, blanked, is_verbalizers
 from .words import WORD, is_common, is_function_word, is_people, key, tag
 
 
@@ -135,25 +135,26 @@ def is_filler(word: str) -> bool:
         and tag(word) != "NNP"
     )
 
-# %% ../../nbs/grounding/06_claims.ipynb #f4f7a9f9
+# %% ../../nbs/grounding/06_claims.ipynb #08020d9d
 def find_claims(text: str, truncated: bool = False) -> list[Claim]:
     """The claims of an explanation, in order."""
     rest = asserted(text)
     claims = [
         Claim("date", moment.start, moment.end, moment) for moment in read_dates(rest) + read_times(rest)
     ]
-    for claim in claims:
-        rest = rest[: claim.start] + "_" * (claim.end - claim.start) + rest[claim.end :]
-    in_register = bool(REGISTER.search(text))
+    rest = blanked(rest, [(claim.start, claim.end) for claim in claims], "_")
+    in_register = is_verbalizers(text)
     names = list(find_names(rest, in_register))
+    name_at = {at: name for name in names for at in range(name.start, name.end)}
     idle = ("one", "first", "second") if in_register else ("one",)
     for number in read_numbers(rest):
-        in_name = any(name.start <= number.start and number.end <= name.end for name in names)
+        in_name = number.start in name_at and number.end <= name_at[number.start].end
         if not in_name and rest[number.start : number.end].lower() not in idle:
             claims.append(Claim("number", number.start, number.end, number))
-            names = [name for name in names if not (number.start <= name.start and name.end <= number.end)]
+    counted = {at for claim in claims for at in range(claim.start, claim.end)}
+    names = [name for name in names if not counted.issuperset(range(name.start, name.end))]
     claims += [*names, *find_attributes(rest)]
     return sorted(
-        (claim for claim in claims if not (truncated and not text[claim.end :].strip(" ,.-"))),
+        (claim for claim in claims if not truncated or claim.end < len(text.rstrip(" ,.-"))),
         key=lambda claim: claim.start,
     )

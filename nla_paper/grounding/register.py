@@ -4,10 +4,12 @@
 
 # %% auto #0
 __all__ = ['REGISTER', 'SCAFFOLDING', 'QUOTATION', 'LOOKS_AHEAD', 'QUOTED_GUESSES', 'CUT_WORD', 'BLANK', 'LAST_WORDS',
-           'TOPIC_WORDS', 'blanked', 'last_words', 'ends_quotation', 'own_words', 'half_written', 'asserted']
+           'TOPIC_WORDS', 'FORMAT_WORD', 'is_verbalizers', 'blanked', 'last_words', 'ends_quotation', 'own_words',
+           'half_written', 'asserted', 'perhaps_asserted']
 
-# %% ../../nbs/grounding/05_register.ipynb #0fb84b72
+# %% ../../nbs/grounding/05_register.ipynb #098ef474
 import re
+from functools import lru_cache
 
 REGISTER = re.compile(
     r'\b(?:(?:final|last) token\b|token ["“]|(?:expect(?:s|ing)|continuation(?: like| with)?),? ["“]|(?:final|the) (?:phrase|sentence|fragment)(?: \w+)? ["“]'
@@ -15,6 +17,13 @@ REGISTER = re.compile(
     r"|\A[^.\n]*\b(?:format|register|context|structure|pattern|framing|tone|prompt|genre|likely)\b[^\n]*\n\n[^\n]*\"",
     re.IGNORECASE,
 )
+
+
+@lru_cache(maxsize=4)  # it is asked once for every claim
+def is_verbalizers(text: str) -> bool:
+    return bool(REGISTER.search(text))
+
+
 SCAFFOLDING = re.compile(
     r"(?i:\b(?:(?:final|last) )?token [\"“][^\n]{1,30}?[\"”])"  # a token is a piece of a word
     r"|\b(?:Wiki\w*|Encyclop\w+(?! Britannica)|Q ?[&/] ?A|FAQ|Markdown|HTML|LaTeX|SEO|Stack ?(?:Exchange|Overflow)|Reddit|Quora|True(?: or |/)False|Final|Token|English(?=[- ](?:language|prose|text|sentence|grammar)))\b"
@@ -30,23 +39,23 @@ QUOTED_GUESSES = re.compile(
 )
 CUT_WORD = re.compile(r'mid-(?:word|number)[^"\n]{0,20}"[^"\n]*?(?=[\w.,]+")([\w.,]+)')
 
-# %% ../../nbs/grounding/05_register.ipynb #78f9e94e
+# %% ../../nbs/grounding/05_register.ipynb #60421a0a
 BLANK = "¦"
 
 
-def blanked(text: str, spans: list[tuple[int, int]]) -> str:
+def blanked(text: str, spans: list[tuple[int, int]], blank: str = BLANK) -> str:
     characters = list(text)
     for start, end in spans:
-        characters[start:end] = BLANK * (end - start)
+        characters[start:end] = blank * (end - start)
     return "".join(characters)
 
-# %% ../../nbs/grounding/05_register.ipynb #8fd7e225
+# %% ../../nbs/grounding/05_register.ipynb #4310060c
 LAST_WORDS = re.compile(r"(?<!\n)\n(?P<cue>[^\n:]{1,20}): (?P<words>[^\n]*)\Z")
 TOPIC_WORDS = re.compile(r"(?:\A|\. )(?:About|An? \w+ (?:of|on|with|touching on)) \w+ and \w+")
 
 
 def last_words(text: str) -> re.Match[str] | None:
-    return LAST_WORDS.search(text) if REGISTER.search(text) else None
+    return LAST_WORDS.search(text) if is_verbalizers(text) else None
 
 
 def ends_quotation(text: str, end: int) -> bool:
@@ -71,10 +80,10 @@ def half_written(text: str) -> list[tuple[int, int]]:
         return []
     return [match.span() for match in tail.finditer(text, line.start("words"))]
 
-# %% ../../nbs/grounding/05_register.ipynb #b2bf20c1
+# %% ../../nbs/grounding/05_register.ipynb #2efe4076
 def asserted(text: str) -> str:
     """`text`, with its scaffolding, its guesses and its half-written words blanked out."""
-    if not REGISTER.search(text):
+    if not is_verbalizers(text):
         return text
     outline = QUOTATION.sub(lambda quoted: f'"{"_" * (len(quoted[0]) - 2)}"', text)
     spans = [match.span() for pattern in (LOOKS_AHEAD, QUOTED_GUESSES) for match in pattern.finditer(outline)]
@@ -84,3 +93,24 @@ def asserted(text: str) -> str:
         match.span(1) for match in CUT_WORD.finditer(text)
     ]
     return blanked(text, spans + half_written(text))
+
+# %% ../../nbs/grounding/05_register.ipynb #e804cf9e
+FORMAT_WORD = re.compile(
+    r"(?:[ /-]\w+){0,2}?[ /-](?i:style|format|article|page|post|entry|thread|answer|register|tone|token)"
+)
+
+
+def perhaps_asserted(text: str) -> str:
+    """`asserted`, with whatever was blanked on weaker grounds put back."""
+    shown = list(asserted(text))
+    doubtful = [
+        found
+        for found in SCAFFOLDING.finditer(text)
+        if found[0].isalpha() and not FORMAT_WORD.match(text, found.end())
+    ]
+    for line in re.finditer(r"[^\n]+", text):
+        if not re.search(r'["“]', line[0]):
+            doubtful += LOOKS_AHEAD.finditer(text, *line.span())
+    for found in doubtful:
+        shown[found.start() : found.end()] = found[0]
+    return "".join(shown)

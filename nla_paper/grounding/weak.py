@@ -5,22 +5,22 @@
 # %% auto #0
 __all__ = ['is_fragment', 'is_known', 'is_weak_name', 'is_weak_match']
 
-# %% ../../nbs/grounding/08_weak.ipynb #a7dca4ee
+# %% ../../nbs/grounding/08_weak.ipynb #bb166010
 import re
 
 from .claims import Claim
 from .evidence import Source, stands_alone
-from .register import REGISTER, ends_quotation
+from .register import ends_quotation, is_verbalizers
 from .words import WORD, is_common, is_people, is_place, key, tag
 from ..numbers import Number
 
-# %% ../../nbs/grounding/08_weak.ipynb #3aaf3b81
+# %% ../../nbs/grounding/08_weak.ipynb #c15471a7
 def is_fragment(claim: Claim, text: str, source: Source) -> bool:
     said = text[claim.start : claim.end]
     cut = ends_quotation(text, claim.end)
     if (
         claim.kind == "name"
-        and (cut or REGISTER.search(text))
+        and (cut or is_verbalizers(text))
         and re.search(rf"\b{re.escape(said)}\b", source.text)
     ):
         return True  # it is there, but as part of a name that only matches whole
@@ -55,7 +55,7 @@ def is_weak_name(word: str, source: Source, uses: int) -> bool:
     ]
     return len(inside_a_sentence) < max(lower + 1, uses)
 
-# %% ../../nbs/grounding/08_weak.ipynb #48ea54be
+# %% ../../nbs/grounding/08_weak.ipynb #9f2a87ac
 def is_weak_match(claim: Claim, text: str, source: Source) -> bool:
     word = " ".join(dict.fromkeys(text[claim.start : claim.end].split(" ")))  # "Canal Canal" is one word
     is_small = (
@@ -64,7 +64,7 @@ def is_weak_match(claim: Claim, text: str, source: Source) -> bool:
         and not claim.value.unit
         and abs(claim.value.high) < 10
     )
-    in_register = bool(REGISTER.search(text))
-    if in_register and (is_small or text[claim.end :] == "-"):
+    in_register = is_verbalizers(text)
+    if in_register and (is_small or text[claim.end : claim.end + 2] == "-"):
         return True
     return claim.kind == "name" and word.isalpha() and is_weak_name(word, source, 3 if in_register else 1)

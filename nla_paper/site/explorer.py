@@ -34,14 +34,17 @@ def stock_keys(readouts: pd.DataFrame) -> set[str]:
     uses = Counter(word for text in readouts.readout for word in set(map(word_of, TOKEN.findall(text))))
     return {word for word, count in uses.items() if count > len(readouts) / 2}
 
-# %% ../../nbs/site/03_explorer.ipynb #2dca9e29
+# %% ../../nbs/site/03_explorer.ipynb #49fd7ae6
 def parts_of(text: str, claims: Any, anchor: int) -> list[dict[str, Any]]:
     def marks(claim: Any) -> dict[str, Any]:
         return {name: claim[name] for name in ("supported", "evidence", "kind")} | {
             "anchor": claim["start"] == anchor
         }
 
-    return [{"text": part} | (marks(claim) if claim else {}) for part, claim in pieces(text, claims)]
+    return [
+        {"text": part} | (marks(claim) if claim else {})
+        for part, claim in pieces(text, [claim for claim in claims if not claim.get("doubt")])
+    ]
 
 # %% ../../nbs/site/03_explorer.ipynb #6b26826f
 def explorer_script(articles: pd.DataFrame, labels: pd.DataFrame, readouts: pd.DataFrame) -> str:

@@ -56,7 +56,7 @@ def ask_judge(
         judge_label(np.array([support[question] for question in row if question in support])) for row in asked
     ]
 
-# %% ../../nbs/35_labels.ipynb #31b5a639
+# %% ../../nbs/35_labels.ipynb #c9712363
 def apply_judge(
     table: pd.DataFrame,
     sources: Sequence[str],
@@ -72,7 +72,11 @@ def apply_judge(
         for row in rows:
             claims = sorted(table.claims.iloc[row], key=lambda claim: claim["supported"])
             spans = [(claim["start"], claim["end"]) for claim in claims]
-            asked[row] = questions(table.text.iloc[row], spans, passages, reads) if spans else []
+            asked[row] = (
+                questions(table.text.iloc[row], spans, passages, reads)
+                if table.rule.iloc[row] != "neutral"
+                else []
+            )
     verdicts = ask_judge(asked, judge, reads == "explanation", chunks)
     return table.assign(
         judge=pd.Series(verdicts, table.index, object), label=list(map(final_label, table.rule, verdicts))

@@ -6,7 +6,7 @@
 __all__ = ['COVARIATES', 'COLUMNS', 'STAGE', 'claim_tokens', 'anchors', 'distances', 'topic_distances', 'candidates',
            'match_pairs', 'pair_count', 'balance']
 
-# %% ../../nbs/36_pairs.ipynb #8839c99a
+# %% ../../nbs/36_pairs.ipynb #1b8c0d93
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -16,6 +16,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 
 from ..engine.stages import Stage
 from ..stats.matching import choose
+from .rule import sure
 
 # %% ../../nbs/36_pairs.ipynb #bf77d4ba
 def claim_tokens(claim: Mapping[str, Any], token_ends: Sequence[int]) -> tuple[int, int]:
@@ -23,7 +24,7 @@ def claim_tokens(claim: Mapping[str, Any], token_ends: Sequence[int]) -> tuple[i
     first, last = np.searchsorted(token_ends, [claim["start"], claim["end"] - 1], side="right").tolist()
     return first, last - first + 1
 
-# %% ../../nbs/36_pairs.ipynb #0604e21a
+# %% ../../nbs/36_pairs.ipynb #3147d26a
 COVARIATES = ["length", "anchor", "anchor_length", "cosine"]
 COLUMNS = ["explanation_id", "article", "label", "lucky", "kind", "claim_start", "claim_end", *COVARIATES]
 
@@ -33,8 +34,7 @@ def anchors(labels: pd.DataFrame, explanations: pd.DataFrame) -> pd.DataFrame:
     written = explanations[["explanation_id", "token_ends", "cosine"]].fillna({"cosine": 0})
     found = []
     for row in labels[labels.label != "neutral"].merge(written).to_dict("records"):
-        unsupported = [claim for claim in row["claims"] if not claim["supported"]]
-        for claim in unsupported[:1] or row["claims"]:
+        for claim in sure(row["claims"], supported=False)[:1] or row["claims"]:
             anchor, length = claim_tokens(claim, row["token_ends"])
             place = {"kind": claim["kind"], "claim_start": claim["start"], "claim_end": claim["end"]}
             found.append(

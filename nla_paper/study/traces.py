@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['COLUMNS', 'STAGE', 'with_probabilities', 'agreement', 'inside_pairs', 'small', 'gather_traces']
 
-# %% ../../nbs/60_traces.ipynb #938558b1
+# %% ../../nbs/60_traces.ipynb #dbde43c0
 import re
 from itertools import product
 
@@ -18,6 +18,7 @@ from ..stats.inference import ARMS
 from .explanations import CHUNK, Sampling
 from .pairs import claim_tokens
 from .readouts import VECTORS, Loop, prompted, read_out, with_scores
+from .rule import sure
 
 # %% ../../nbs/60_traces.ipynb #ef148449
 def with_probabilities(rows: pd.DataFrame, written: pd.DataFrame) -> pd.DataFrame:
@@ -51,7 +52,7 @@ def agreement(
         for pattern, row in zip(patterns, claims.explanation_id, strict=True)
     ]
 
-# %% ../../nbs/60_traces.ipynb #8c3b5ea9
+# %% ../../nbs/60_traces.ipynb #d2f3c888
 COLUMNS = [
     "design",
     "pair_id",
@@ -71,11 +72,8 @@ def inside_pairs(labels: pd.DataFrame, explanations: pd.DataFrame, most: int) ->
     for row in (
         labels[labels.label == ARMS[0]].merge(explanations[["explanation_id", "token_ends"]]).itertuples()
     ):
-        mixed = [
-            (wrong, right)
-            for wrong, right in product(row.claims, repeat=2)
-            if right["supported"] > wrong["supported"] and wrong["kind"] == right["kind"]
-        ]
+        both = product(sure(row.claims, supported=False), sure(row.claims, supported=True))
+        mixed = [(wrong, right) for wrong, right in both if wrong["kind"] == right["kind"]]
         for arm, claim in zip(ARMS, mixed[0], strict=True) if mixed else ():
             names = "inside", f"inside-{row.explanation_id:06}", arm, row.article, row.explanation_id
             place = claim["start"], claim["end"], *claim_tokens(claim, row.token_ends)
