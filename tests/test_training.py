@@ -16,7 +16,7 @@ from nla_paper.base.settings import resolve
 from nla_paper.nla import NLA
 from nla_paper.study.rule import apply_rule
 from nla_paper.training.export import export_pair
-from nla_paper.training.grpo import advantages, policy_loss
+from nla_paper.training.grpo import advantages, divergence, policy_loss
 from nla_paper.training.recipe import describe, with_positions
 from nla_paper.training.teach_doubt import doubt_levels, teach_doubt
 from nla_paper.training.teacher import ask_teacher, lesson
@@ -111,20 +111,19 @@ def test_an_explanation_is_compared_with_its_own_group_and_a_cut_one_loses():
     )
 
 
-def test_the_policy_moves_towards_reward_until_it_is_clipped_and_back_towards_its_start():
-    def direction(now, warm, advantage, kl):
+def test_the_policy_moves_towards_reward_until_it_is_clipped():
+    def direction(now, advantage):
         now = torch.tensor([now], requires_grad=True)
-        policy_loss(now, torch.tensor([-1.0]), torch.tensor([warm]), torch.tensor([advantage]), kl)[
-            0
-        ].backward()
+        policy_loss(now, torch.tensor([-1.0]), torch.tensor([advantage])).backward()
         return -now.grad.sign().item()
 
-    assert [direction(-1.0, -1.0, 1.0, 0), direction(-1.0, -1.0, -1.0, 0), direction(-0.5, -1.0, 1.0, 0)] == [
-        1,
-        -1,
-        0,
-    ]
-    assert [direction(-1.0, -2.0, 0.0, 1), direction(-1.0, -0.5, 0.0, 1)] == [-1, 1]
+    assert [direction(-1.0, 1.0), direction(-1.0, -1.0), direction(-0.5, 1.0)] == [1, -1, 0]
+
+
+def test_the_kl_term_is_the_divergence_from_the_cooled_start():
+    now, warm = torch.randn(2, 5, 9, generator=torch.Generator().manual_seed(0))
+    expected = torch.distributions.kl_divergence(*(torch.distributions.Categorical(logits=each) for each in (2 * warm, now)))
+    torch.testing.assert_close(divergence(now.log_softmax(-1), warm, 0.5), expected)
 
 
 @pytest.fixture

@@ -119,7 +119,7 @@ class StudySettings(BaseModel):
             raise ValueError("it must be a JSON object")
         return text
 
-# %% ../../nbs/base/02_settings.ipynb #d2f99032
+# %% ../../nbs/base/02_settings.ipynb #8111fe32
 class Settings(StudySettings):
     """One value for every setting."""
 
@@ -140,6 +140,7 @@ class Settings(StudySettings):
     rl_group: int = Field(ge=2)
     rl_learning_rate: PositiveFloat
     rl_kl: float = Field(ge=0)
+    rl_temperature: PositiveFloat
     doubt_steps: PositiveInt
 
 # %% ../../nbs/base/02_settings.ipynb #f1ec923c

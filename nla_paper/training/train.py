@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['TRAINING', 'claim_training', 'training_examples', 'train_together', 'curves', 'train']
 
-# %% ../../nbs/training/07_train.ipynb #1d3433a7
+# %% ../../nbs/training/07_train.ipynb #a2662b01
 import shutil
 from pathlib import Path
 from typing import Any
@@ -29,7 +29,7 @@ from .trainers import ReconstructorTrainer, VerbalizerTrainer, vectors_of
 from .warm_start import held_out, kept, mixture, trial_scores, warm_start
 
 TRAINING = """corpus target teacher endpoint_fields block dtype device seed batch_size max_new_tokens train_passages train_batch lora_rank learning_rate start_av start_ar
-av_steps own_steps ar_steps tune_steps rl_rounds rl_vectors rl_group rl_learning_rate rl_kl""".split()
+av_steps own_steps ar_steps tune_steps rl_rounds rl_vectors rl_group rl_learning_rate rl_kl rl_temperature""".split()
 
 # %% ../../nbs/training/07_train.ipynb #07773f59
 def claim_training(folder: Path, settings: Settings, names: list[str]) -> None:
@@ -65,7 +65,7 @@ def training_examples(folder: Path, settings: Settings) -> pd.DataFrame:
     )
     return kept(folder / "checkpoints" / "examples.parquet", lambda: target_examples(articles, settings))
 
-# %% ../../nbs/training/07_train.ipynb #625fb2df
+# %% ../../nbs/training/07_train.ipynb #328fdc48
 def train_together(
     folder: Path, taught: pd.DataFrame, held: pd.DataFrame, settings: Settings
 ) -> list[dict[str, float]]:
@@ -80,8 +80,8 @@ def train_together(
         av,
         ar,
         Verbalizer(str(warm / "av"), settings.hardware),
-        lambda seed: vectors_of(mixture(av.half, taught, settings.rl_vectors, seed)),
-        lambda: trial_scores(av.half, ar.half, held, settings),
+        lambda writer, seed: vectors_of(mixture(writer, taught, settings.rl_vectors, seed, own_share=1 / 4)),
+        lambda writer: trial_scores(writer, ar.half, held, settings),
         progress,
     )
 

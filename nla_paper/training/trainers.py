@@ -5,13 +5,14 @@
 # %% auto #0
 __all__ = ['CHAT_TEMPLATE', 'PROMPTS', 'states_and_guesses', 'choose_marker', 'write_sidecars', 'add_adapter',
            'load_for_training', 'save_adapter', 'training_batches', 'Descent', 'save_progress', 'load_progress', 'fit',
-           'halves', 'Trainer', 'vectors_of', 'reply_states', 'reply_logprobs', 'VerbalizerTrainer',
+           'halves', 'Trainer', 'vectors_of', 'reply_states', 'reply_logits', 'reply_logprobs', 'VerbalizerTrainer',
            'ReconstructorTrainer']
 
-# %% ../../nbs/training/01_trainers.ipynb #05597e0c
+# %% ../../nbs/training/01_trainers.ipynb #74995f89
 import json
 import math
-from collections.abc import Callable, Sequence
+import shutil
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -303,7 +304,7 @@ class Trainer:
 def vectors_of(examples: pd.DataFrame) -> np.ndarray:
     return np.stack(list(examples.vector))
 
-# %% ../../nbs/training/01_trainers.ipynb #959c16b5
+# %% ../../nbs/training/01_trainers.ipynb #9f4b7124
 def reply_states(half: Writer, vectors: np.ndarray, replies: Rows) -> Tensor:
     """The last layer's state before every token of every reply, flattened."""
     embeddings = half.embed(vectors, [reply[:-1] for reply in replies])
@@ -312,16 +313,17 @@ def reply_states(half: Writer, vectors: np.ndarray, replies: Rows) -> Tensor:
     return last[:, -real.shape[1] :][real]
 
 
+def reply_logits(half: Writer, vectors: np.ndarray, replies: Rows) -> Iterator[tuple[Tensor, Tensor]]:
+    """The logits before every token of every reply, and those tokens. They come in pieces that fit the cache."""
+    states = reply_states(half, vectors, replies)
+    wanted = torch.tensor(list(chain.from_iterable(replies)), device=states.device)
+    return zip(map(half.model.get_output_embeddings(), states.split(128)), wanted.split(128), strict=True)
+
+
 def reply_logprobs(half: Writer, vectors: np.ndarray, replies: Rows) -> Tensor:
     """The log-probability of every token of every reply, flattened."""
-    states = reply_states(half, vectors, replies)
-    head = half.model.get_output_embeddings()
-    wanted = torch.tensor(list(chain.from_iterable(replies)), device=states.device)
-    # A few rows of logits at a time stay in the cache.
-    pieces = zip(states.split(128), wanted.split(128), strict=True)
-    return -torch.cat(
-        [cross_entropy(head(rows), tokens, reduction="none") for rows, tokens in pieces]
-    ).float()
+    pieces = reply_logits(half, vectors, replies)
+    return -torch.cat([cross_entropy(logits, tokens, reduction="none") for logits, tokens in pieces]).float()
 
 
 class VerbalizerTrainer(Trainer):
@@ -335,6 +337,12 @@ class VerbalizerTrainer(Trainer):
 
     def loss(self, vectors: np.ndarray, rows: Rows) -> Tensor:
         return -reply_logprobs(self.half, vectors, rows).mean()
+
+    def frozen(self, folder: Path) -> Verbalizer:
+        """The verbalizer as it is now, by way of `folder`. With its adapter merged, it writes several times faster."""
+        shutil.copytree(self.folder, folder, dirs_exist_ok=True)
+        save_adapter(self.adapted, folder)
+        return Verbalizer(str(folder), self.settings.hardware)
 
 # %% ../../nbs/training/01_trainers.ipynb #b55d7fb3
 class ReconstructorTrainer(Trainer):

@@ -32,12 +32,14 @@ def kept(path: Path, make: Callable[[], pd.DataFrame]) -> pd.DataFrame:
     keep(path, make)
     return pd.read_parquet(path)
 
-# %% ../../nbs/training/06_warm_start.ipynb #35b63901
-def mixture(av: Verbalizer, taught: pd.DataFrame, count: int, seed: int) -> pd.DataFrame:
+# %% ../../nbs/training/06_warm_start.ipynb #e5b1cad5
+def mixture(
+    av: Verbalizer, taught: pd.DataFrame, count: int, seed: int, own_share: float = 1 / 2
+) -> pd.DataFrame:
     """About `count` rows of `vector` and `text`, shuffled."""
     rows = taught.sample(max(2, count), replace=count > len(taught) - 2, random_state=seed)
-    own = own_examples(av, rows.head(len(rows) // 4 + 1), 2, seed)
-    own = own.sample(min(len(own), len(rows) // 2), random_state=seed)
+    own = own_examples(av, rows.head(int(own_share * len(rows)) // 2 + 1), 2, seed)
+    own = own.sample(min(len(own), int(own_share * len(rows))), random_state=seed)
     both = pd.concat([own, rows.tail(len(rows) - len(own))])
     return both[["vector", "text"]].sample(frac=1, random_state=seed, ignore_index=True)
 
