@@ -148,17 +148,18 @@ class LabStudy(Study):
         if not CHILD_TABLES[name].keys() <= self.run.manifest["stages"].keys():
             super().run_child(name)
 
-# %% ../../nbs/commands/02_lab.ipynb #041e89b1
+# %% ../../nbs/commands/02_lab.ipynb #b5dc394f
 class Lab:
     """The run that a notebook's variables name, for the notebook of stage `name`."""
 
     def __init__(self, name: str, variables: Mapping[str, Any]) -> None:
         names = [] if name == "figures" else load_stage(name).settings
         given = given_settings(variables, names)
-        switch = next((SWITCHES[each] for each, stages in EXPERIMENTS.items() if name in stages), None)
-        if switch in ("probes", "own_generation"):  # to ask for an experiment is to switch it on
-            given[switch] = True
         self.in_study = bool(os.environ.get("NLA_PAPER_LOCKED"))
+        switch = next((SWITCHES[each] for each, stages in EXPERIMENTS.items() if name in stages), None)
+        # To ask for an experiment is to switch it on.
+        if switch in ("probes", "own_generation") and not self.in_study:
+            given[switch] = True
         self.is_scratch = not variables["run_dir"]
         self.folder = Path(str(variables["run_dir"] or HOME / "runs" / "lab"))
         self.had_site = (self.folder / "site").exists()

@@ -51,12 +51,11 @@ def check_exports() -> None:
     if stale := stale_exports(all_notebooks(), Path(nla_paper.__file__).parent):
         raise InputError(f"These modules differ from their notebooks: {', '.join(stale)}. Run `make export`.")
 
-# %% ../../nbs/engine/06_execution.ipynb #8c7b0f5b
+# %% ../../nbs/engine/06_execution.ipynb #30e6bac5
 ENVIRONMENT = {
     # glibc keeps a step's temporary tensors, which spares page faults. Larger ones go back to the system, or each thread would hoard them.
     "MALLOC_MMAP_THRESHOLD_": str(1 << 24),
     "MALLOC_TRIM_THRESHOLD_": str(1 << 28),
-    "LRU_CACHE_CAPACITY": "64",  # torch keeps a bfloat16 kernel for every shape of batch, which in training comes to gigabytes
     "PYTHONWARNINGS": "ignore:IProgress not found",  # our bars are plain text
     "NLA_PAPER_LOCKED": "1",  # the process that started this kernel holds the run's lock
 }
