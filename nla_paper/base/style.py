@@ -118,12 +118,16 @@ def interval_figure(results: Mapping[str, Mapping[str, Any]]) -> Figure:
         draw_intervals(figure.add_subplot(), results)
     return figure
 
-# %% ../../nbs/base/05_style.ipynb #e8bda735
+# %% ../../nbs/base/05_style.ipynb #4cad33f0
 def show(table: pd.DataFrame) -> Any:
     """`table`, as a notebook shows it."""
     from IPython.display import HTML
 
-    cells = table.round(2).map(lambda cell: escape(str(cell)).replace("\n", "<br>"))
+    def written(cell: Any) -> str:
+        text = f"{round(cell, 2):g}" if isinstance(cell, float) else str(cell)
+        return escape(text).replace("\n", "<br>")
+
+    cells = table.astype(object).map(written, na_action="ignore").fillna("")
     html = cells.rename(columns=lambda name: escape(str(name))).to_html(
         index=False, escape=False, border=0, justify="left"
     )
