@@ -69,7 +69,11 @@ def label(source, text):
             "It mentions John Adams.",
         ),
         ("They saw John, Adams and Lee. Sam Adams left.", "It mentions Lee.", "It mentions John Adams."),
-        ("President John Quincy Adams spoke.", "President John Adams spoke.", "President Samuel Adams spoke."),
+        (
+            "President John Quincy Adams spoke.",
+            "President John Adams spoke.",
+            "President Samuel Adams spoke.",
+        ),
         ("Kurt Gödel was born in Brno.", "Godel's proof is the subject.", "Cantor's proof is the subject."),
         ("Plato's father was Ariston.", "Ariston was his father.", "Theodoros was his father."),
         ("A new road leads to Mexico.", "It leads to Mexico.", "New Mexico is near."),

@@ -122,7 +122,9 @@ def test_the_policy_moves_towards_reward_until_it_is_clipped():
 
 def test_the_kl_term_is_the_divergence_from_the_cooled_start():
     now, warm = torch.randn(2, 5, 9, generator=torch.Generator().manual_seed(0))
-    expected = torch.distributions.kl_divergence(*(torch.distributions.Categorical(logits=each) for each in (2 * warm, now)))
+    expected = torch.distributions.kl_divergence(
+        *(torch.distributions.Categorical(logits=each) for each in (2 * warm, now))
+    )
     torch.testing.assert_close(divergence(now.log_softmax(-1), warm, 0.5), expected)
 
 
