@@ -15,7 +15,7 @@ from ..base.files import read_json, write_json
 from ..base.settings import HOME
 from ..engine.runs import all_notebooks
 
-# %% ../../nbs/site/04_book.ipynb #6e6b1ae3
+# %% ../../nbs/site/04_book.ipynb #6200701e
 def inert(output: dict[str, Any]) -> dict[str, Any]:
     """A cell's output in a form that Quarto will only show."""
     data = {kind: "".join(value) for kind, value in output.get("data", {}).items()}
@@ -25,11 +25,9 @@ def inert(output: dict[str, Any]) -> dict[str, Any]:
     html = re.sub(r"(?s)<style.*?</style>", "", data.get("text/html", f"<pre>{text}</pre>"))
     html = html.replace(f"{HOME}/", "").replace(str(Path.home()), "~")
     html = html.translate({ord(character): f"&#{ord(character)};" for character in "{`\n"})
-    return {
-        "output_type": "display_data",
-        "metadata": {},
-        "data": {"text/html": [f'<div class="output">{html}</div>']},
-    }
+    # Given an HTML output, Quarto would load scripts from another host.
+    markdown = f'```{{=html}}\n<div class="output">{html}</div>\n```\n'
+    return {"output_type": "display_data", "metadata": {}, "data": {"text/markdown": [markdown]}}
 
 # %% ../../nbs/site/04_book.ipynb #9c1c62c0
 def copy_notebooks(project: Path, executed: Path) -> None:
